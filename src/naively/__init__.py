@@ -1,0 +1,41 @@
+"""Naive Bayes for tables, text and e-mail."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from naively.errors import InputError, ModelFileError, NaivelyError, Notice
+    from naively.estimator import NaiveBayes, load
+    from naively.families import Bernoulli, Binned, Categorical, Complement, Gaussian, Multinomial, Poisson, Presence
+
+__version__ = "0.1.0"
+__all__ = [
+    "Bernoulli",
+    "Binned",
+    "Categorical",
+    "Complement",
+    "Gaussian",
+    "InputError",
+    "ModelFileError",
+    "Multinomial",
+    "NaiveBayes",
+    "NaivelyError",
+    "Notice",
+    "Poisson",
+    "Presence",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Public names load on first use, lightest home first, so that `import naively` costs nothing.
+    if name in __all__:
+        for home in ("errors", "families", "estimator"):
+            if found := getattr(import_module(f"naively.{home}"), name, None):
+                globals()[name] = found
+                return found
+    raise AttributeError(f"module 'naively' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

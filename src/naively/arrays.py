@@ -1,0 +1,25 @@
+"""The array type, and views that give every kernel one signature to compile."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """A contiguous, read-only view. Numba compiles a kernel anew for each layout and for writeable arrays."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+# Kernels read an empty array of weights or values as "all ones".
+ONES = frozen(np.empty(0))
+
+
+def safe_ratio(top: Array, bottom: Array | float, otherwise: Array | float = 0.0) -> Array:
+    """`top / bottom` where the bottom is positive."""
+    positive = np.greater(bottom, 0)
+    return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)

@@ -1,0 +1,1 @@
+"""Text and count matrices as bags: the numbered tokens of each row."""

@@ -1,0 +1,90 @@
+"""A growing set of words or categories, each with a number."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from naively.arrays import Array, frozen
+from naively.columns.spans import Spans
+from naively.kernels import interning
+
+
+def _fingerprints(spans: Spans) -> Array:
+    prints = np.empty(len(spans), np.uint64)
+    interning.fingerprint(spans.data, spans.starts, spans.stops, spans.skip, prints)
+    return prints
+
+
+def _grown(array: Array, size: int) -> Array:
+    grown = np.empty(size, array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+class Vocabulary:
+    """Numbers strings in order of arrival, and keeps their bytes. The empty string has no number."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._prints = np.empty(64, np.uint64)
+        self._slots = np.full(4 * 64, -1, np.int32)
+        self._offsets = np.zeros(64 + 1, np.int64)
+        self._pool = np.empty(1024, np.uint8)
+
+    @classmethod
+    def of(cls, spans: Spans) -> Self:
+        vocabulary = cls()
+        vocabulary.add(spans)
+        return vocabulary
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, self.packed()
+
+    def packed(self) -> tuple[Array, Array]:
+        """All the bytes, and the offsets that divide them."""
+        return self._pool[: self._offsets[self._size]], self._offsets[: self._size + 1]
+
+    @property
+    def spans(self) -> Spans:
+        return Spans.between(*self.packed())
+
+    def find(self, spans: Spans) -> Array:
+        """The number of each string, or -1."""
+        ids = np.empty(len(spans), np.int32)
+        interning.find(_fingerprints(spans), self._slots, self._prints, ids)
+        return frozen(ids)
+
+    def add(self, spans: Spans) -> Array:
+        """The number of each string, which new ones are given."""
+        prints, ids = _fingerprints(spans), np.empty(len(spans), np.int32)
+        done = 0
+        while True:
+            firsts = np.empty(min(len(spans) - done, len(self._prints) - self._size), np.int64)
+            reached, new = interning.insert(prints[done:], self._slots, self._prints, self._size, ids[done:], firsts)
+            if new:
+                self._keep(spans, firsts[:new] + done)
+            done += reached
+            if done == len(spans):
+                return frozen(ids)
+            self._make_room()
+
+    def _keep(self, spans: Spans, chosen: Array) -> None:
+        source = (spans.data, spans.starts, spans.stops, spans.skip, chosen)
+        while (needed := interning.copy_spans(*source, self._pool, self._offsets[self._size :])) > len(self._pool):
+            self._pool = _grown(self._pool, 2 * needed)
+        self._size += len(chosen)
+
+    def _make_room(self) -> None:
+        # While it is small, a table grows fast and stays nearly empty, so that probes rarely collide.
+        is_small = len(self._prints) < 1 << 16
+        capacity = len(self._prints) * (4 if is_small else 2)
+        self._prints, self._offsets = _grown(self._prints, capacity), _grown(self._offsets, capacity + 1)
+        self._slots = np.full(capacity * (4 if is_small else 2), -1, np.int32)
+        interning.fill_slots(self._prints, self._size, self._slots)
+
+
+def _unpack(data: Array, offsets: Array) -> Vocabulary:
+    return Vocabulary.of(Spans.between(data, offsets))

@@ -1,0 +1,91 @@
+"""A column of Python or library values as one Arrow array."""
+
+import datetime
+import numbers
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from naively.errors import InputError
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell holds something, such as a list, that no family can read."""
+
+
+def to_arrow(values: Any, name: object) -> pa.Array:
+    """Nulls stand for None, NaN and their kin. A column of mixed types becomes strings."""
+    if hasattr(values, "to_arrow"):
+        values = values.to_arrow()
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        if getattr(getattr(values, "dtype", None), "kind", "") == "c":
+            raise InputError(f'Complex data not supported: column "{name}". Give its real and imaginary parts apart.')
+        if hasattr(values, "sparse"):
+            values = values.sparse.to_dense()
+        try:
+            values = _convert(values)
+        except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
+            values = _spell_all(list(values), name)
+    if pa.types.is_nested(values.type):
+        values = _spell_all(values.to_pylist(), name)
+    return single_array(values)
+
+
+def single_array(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One contiguous array, whose strings are `large_string`."""
+    kind = values.type
+    if pa.types.is_string(kind) or pa.types.is_string_view(kind):
+        values = values.cast(pa.large_string())
+    elif pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        values = values.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    if isinstance(values, pa.ChunkedArray):
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values
+
+
+def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "UT":
+        values = values.tolist()
+    is_strings = isinstance(values, list | tuple) and len(values) and isinstance(values[0], str)
+    return pa.array(values, pa.large_string() if is_strings else None, from_pandas=True)
+
+
+def _spell_all(values: Sequence[Any], name: object) -> pa.Array:
+    return pa.array([spell(value, name, row) for row, value in enumerate(values)], pa.large_string())
+
+
+def spell(value: Any, name: object = "", row: int = 0) -> str | None:
+    """A value as the name of a category."""
+    if is_missing(value):
+        return None
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, numbers.Real | Decimal):
+        return spell_number(value)
+    if isinstance(value, datetime.date | datetime.time | np.datetime64):
+        return str(value)
+    raise CellTypeError(
+        f'Column "{name}", row {row} holds a {type(value).__name__}, but each cell of this argument must be a string, '
+        'a number or a date. Convert the column, or give it the family "ignore".'
+    )
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, float | np.floating | np.datetime64 | Decimal) and bool(value != value)
+
+
+def spell_number(value: Any) -> str:
+    """The one spelling of a number as a category, so that 1 and 1.0 are the same value."""
+    if isinstance(value, numbers.Integral):
+        return str(value)
+    number = float(str(value))  # through text, so that a float32 0.1 is 0.1
+    return str(int(number)) if number.is_integer() else repr(number)

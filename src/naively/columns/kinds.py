@@ -1,0 +1,120 @@
+"""Deciding what kind of data a column holds."""
+
+import re
+from enum import Enum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from naively.columns.dates import looks_like_date
+from naively.columns.numbers import as_truths, looks_like_number
+from naively.columns.reading import Kind, floats, is_string, read
+from naively.columns.table import Name, Table
+
+_SAMPLE = 2000
+# Fewer rows than these can be all different by chance.
+_FEWEST_FOR_NAMED_ID, _FEWEST_FOR_ID = 5, 50
+_ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "unnamed"})
+_UNSPACED_PAIR = r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}"
+
+
+class Unusable(Enum):
+    """Why a column has no kind."""
+
+    EMPTY = "is empty"
+    ID = "looks like an id"
+
+
+def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unusable:
+    """A column whose family the user chose is never an id, and its true and false may serve as 1 and 0."""
+    may_be_id = table.is_named and not has_family and len(table.names) > 1
+    if table.is_text:
+        return Kind.TEXT
+    if table.is_sparse:
+        return Kind.COUNTS
+    if table.matrix is not None and (table.matrix.dtype.kind != "b" or has_family):
+        values = table.matrix[:, table.positions[name]]
+        return Unusable.ID if may_be_id and _numbers_are_ids(values, name) else Kind.NUMBER
+    column = table.column(name)
+    is_number = (
+        pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    )
+    if has_family and (is_number or pa.types.is_boolean(column.type)):
+        return Kind.NUMBER
+    if column.null_count == len(column):
+        return Unusable.EMPTY
+    if is_string(column.type):
+        return _kind_of_strings(table, name, may_be_id, has_family)
+    if pa.types.is_temporal(column.type):
+        return Kind.DATE if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) else Kind.NUMBER
+    if is_number:
+        return Unusable.ID if may_be_id and _numbers_are_ids(floats(column), name) else Kind.NUMBER
+    return Kind.CATEGORY
+
+
+def _named_like_id(name: Name) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
+    return not words or words[0].lower() in ("id", "unnamed") or words[-1].lower() in _ID_WORDS
+
+
+def _numbers_are_ids(values: np.ndarray[tuple[int], np.dtype[np.float64]], name: Name) -> bool:
+    """Whole, all different, and either named like an id or counting the rows."""
+    is_named = _named_like_id(name) and not str(name).isdecimal()
+    if len(values) < (_FEWEST_FOR_NAMED_ID if is_named else _FEWEST_FOR_ID):
+        return False
+    head = values[:_FEWEST_FOR_ID].tolist()
+    if len(set(head)) < len(head) or not all(float(value).is_integer() for value in head):
+        return False
+    ordered = np.sort(values.astype(np.float64))
+    steps = np.diff(ordered)
+    return bool(steps.min() >= 1 and (is_named or (ordered[0] in (0, 1) and steps.max() == 1)))
+
+
+def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool) -> Kind | Unusable:
+    column = table.column(name)
+    present = column.drop_null() if column.null_count else column
+    # Spread over the whole column, because files are often sorted. Long cells are judged by their start.
+    rows = np.linspace(0, len(present) - 1, min(len(present), _SAMPLE)).astype(np.int64)
+    counted = pc.value_counts(present.take(rows))
+    values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), np.from_dlpack(counted.field("counts"))
+    if has_family and as_truths(values) is not None:
+        return Kind.NUMBER
+    if pc.any(pc.match_substring_regex(values, r"^[^a-zA-Z]*\d|^\s*[a-zA-Z]{3,9}[., ]+.*\d\d")).as_py():
+        if _nearly_all(looks_like_number(values), counts) and not _are_codes(values):
+            is_id = may_be_id and _numbers_are_ids(read(table, [name], Kind.NUMBER)[:, 0], name)
+            return Unusable.ID if is_id else Kind.NUMBER
+        if _nearly_all(looks_like_date(values), counts):
+            return Kind.DATE
+    variety = len(values) / len(rows)
+    words = pc.mean(pc.add(pc.count_substring_regex(values, r"\S+"), pc.count_substring_regex(values, _UNSPACED_PAIR)))
+    if words.as_py() == 0:
+        return Unusable.EMPTY
+    is_alone = len(table.names) == 1
+    if words.as_py() >= (2 if is_alone else 6 if variety < 0.05 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
+        return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
+    if (
+        table.is_named
+        and variety == 1
+        and len(present) >= (_FEWEST_FOR_NAMED_ID if _named_like_id(name) else _FEWEST_FOR_ID)
+    ):
+        is_code = _named_like_id(name) or pc.mean(pc.match_substring_regex(values, r"\d")).as_py() > 0.9
+        if pc.count_distinct(present).as_py() == len(present):
+            # Names or addresses that never repeat are useless as categories, but their parts can tell.
+            return Unusable.ID if is_code and may_be_id else Kind.TEXT
+    return Kind.CATEGORY
+
+
+def _nearly_all(matches: pa.Array, counts: np.ndarray[tuple[int], np.dtype[np.int64]]) -> bool:
+    """Whether these distinct values all match, but for what look like slips. Reading the column reports those."""
+    verdicts = floats(matches)
+    good, bad = verdicts == 1, verdicts == 0
+    if not bad.any():
+        return bool(good.any())
+    share = counts[bad].sum() / counts[good | bad].sum()
+    return bool(good.sum() >= 10 and (share <= 0.01 or (share <= 0.1 and bad.sum() <= 2)))
+
+
+def _are_codes(values: pa.Array) -> bool:
+    """Leading zeros mark postcodes and the like, whose digits are no quantity."""
+    return bool(pc.any(pc.match_substring_regex(values, r"^\s*0\d+\s*$")).as_py())

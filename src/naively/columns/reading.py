@@ -1,0 +1,139 @@
+"""Reading columns of a table as the kind of data that a family takes."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from naively import threads
+from naively.arrays import Array
+from naively.columns.cells import single_array, spell_number, to_arrow
+from naively.columns.dates import parse_dates
+from naively.columns.numbers import UnreadableCell, parse_numbers
+from naively.columns.spans import Spans, null_mask
+from naively.columns.table import Name, Table
+from naively.errors import InputError
+
+# Making a sparse matrix dense is refused above this many cells.
+MOST_DENSE_CELLS = 500_000_000
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    DATE = "date"
+    COUNTS = "counts"
+    CATEGORY = "category"
+    TEXT = "text"
+
+
+def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
+    """Spans for a category or a text. Otherwise a rows-by-columns matrix, with NaN for gaps and dates in seconds."""
+    if kind is Kind.CATEGORY:
+        return _categories(table.column(names[0]))
+    if kind is Kind.TEXT:
+        return _spans(table.column(names[0]))
+    if table.matrix is not None and kind is not Kind.DATE:
+        if names == table.names:
+            return _dense(table.matrix) if kind is Kind.NUMBER else table.matrix
+        if all(name in table.positions for name in names):
+            positions = [table.positions[name] for name in names]
+            chosen = table.matrix[:, slice(positions[0], positions[0] + 1) if len(names) == 1 else positions]
+            return _dense(chosen) if kind is Kind.NUMBER else chosen
+    if len(names) == 1:
+        return _numbers(table, names[0], kind)[:, None]
+    matrix = np.empty((len(names), table.n_rows))
+    threads.run(lambda at: np.copyto(matrix[at], _numbers(table, names[at], kind)), range(len(names)), matrix.size)
+    return matrix.T
+
+
+def _dense(matrix: Any) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    if matrix.shape[0] * matrix.shape[1] > MOST_DENSE_CELLS:
+        raise InputError(
+            f"A sparse matrix of shape {matrix.shape} is too large to read as plain numbers. "
+            'Use a family for counts, such as "multinomial".'
+        )
+    dense: Array = matrix.toarray()
+    return dense
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_large_string(kind) or pa.types.is_string(kind))
+
+
+def _numbers(table: Table, name: Name, kind: Kind) -> Array:
+    column = table.column(name)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    try:
+        if is_string(column.type):
+            origin = table.origin
+            is_date = kind is Kind.DATE
+            column = parse_dates(column, origin.day_first) if is_date else parse_numbers(column, origin.decimal)
+        elif pa.types.is_temporal(column.type):
+            column = _seconds(column)
+        elif kind is Kind.DATE and (row := pc.index(column.is_null(nan_is_null=True), False).as_py()) >= 0:
+            raise UnreadableCell(row, f"{column[row]} is not a date, as the model expects. Convert the column.")
+        return floats(column)
+    except UnreadableCell as cell:
+        other = f" If these are labels, use {table.origin.choose_family(name, 'categorical')} when training."
+        raise table.fault(name, cell.row, f"{cell}{other if 'like the rest' in str(cell) else ''}") from None
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise table.fault(name, 0, f"values of type {column.type} are not numbers. Convert the column.") from None
+
+
+def floats(column: pa.Array) -> Array:
+    """A numeric array as float64, with NaN for null."""
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    values = np.frombuffer(column.buffers()[1] or b"", np.float64, len(column), 8 * column.offset * bool(len(column)))
+    return np.where(null_mask(column), np.nan, values) if column.null_count else values
+
+
+def _seconds(column: pa.Array) -> pa.Array:
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    ticks = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
+    return pc.divide(ticks.cast(pa.float64(), safe=False), _TICKS_A_SECOND[column.type.unit])
+
+
+def _spans(column: pa.Array) -> Spans:
+    """Any column as strings. Values of other types are spelled once each."""
+    if column.type == pa.large_string():
+        return Spans.of_arrow(column)
+    if column.null_count == len(column):
+        return Spans.of_arrow(pa.nulls(len(column), pa.large_string()))
+    if pa.types.is_float16(column.type):
+        column = column.cast(pa.float32())
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+    levels = Spans.of_arrow(spell_levels(encoded.dictionary))
+    if not encoded.null_count:
+        return levels[np.from_dlpack(encoded.indices)]
+    return levels[np.from_dlpack(encoded.indices.fill_null(0))].without(null_mask(encoded.indices))
+
+
+def spell_levels(levels: pa.Array) -> pa.Array:
+    """Distinct values of any type as `large_string`."""
+    if pa.types.is_floating(levels.type) or pa.types.is_decimal(levels.type):
+        values = levels.to_numpy(zero_copy_only=False)
+        return pa.array([None if value != value else spell_number(value) for value in values], pa.large_string())
+    if pa.types.is_binary(levels.type) or pa.types.is_large_binary(levels.type):
+        return pa.array([value.decode(errors="replace") for value in levels.to_pylist()], pa.large_string())
+    if pa.types.is_temporal(levels.type) or isinstance(levels.type, pa.BaseExtensionType):
+        return to_arrow([str(value).removesuffix(" 00:00:00") for value in levels.to_pylist()], "")
+    return single_array(levels.cast(pa.large_string()))
+
+
+def _categories(column: pa.Array) -> Spans:
+    spans = _spans(column)
+    # Only combining marks and later code points, whose UTF-8 starts at 0xCC, can change under composition.
+    if len(spans.data) and spans.data.max() >= 0xCC:
+        encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        composed = pc.utf8_normalize(spell_levels(encoded.dictionary), "NFC")
+        return _spans(pa.DictionaryArray.from_arrays(encoded.indices, composed))
+    return spans

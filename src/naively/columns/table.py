@@ -1,0 +1,104 @@
+"""One batch of rows, whatever it came in."""
+
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from naively.arrays import Array
+from naively.errors import InputError
+
+# Columns that came without names go by their position.
+Name = str | int
+
+
+def fold_name(name: object) -> str:
+    """What two spellings share if they differ only in case, surrounding space or Unicode form."""
+    return unicodedata.normalize("NFC", str(name).strip().casefold())
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where rows came from: how to point at one in a message, and how its numbers and dates are spelled."""
+
+    name: str = "X"
+    # The number by which a user knows each row, when that is not its position counted from 0.
+    row_numbers: Sequence[int] | Array | None = None
+    is_file: bool = False
+    decimal: str | None = "."
+    day_first: bool | None = None
+
+    def choose_family(self, column: Name, family: str) -> str:
+        """How this user would give a column its family."""
+        return f'--column "{column}={family}"' if self.is_file else f"columns={{{column!r}: {family!r}}}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns. `fetch` converts one to Arrow on demand; all-numeric input keeps its `matrix` too."""
+
+    names: Sequence[Name]
+    n_rows: int
+    fetch: Callable[[int], pa.Array]
+    matrix: Any = None
+    # A list of dicts may leave out any key, and a list of strings is text whatever it looks like.
+    is_records: bool = False
+    is_text: bool = False
+    origin: Origin = field(default_factory=Origin)
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[Any, pa.Array], origin: Origin | None = None) -> Self:
+        arrays = list(columns.values())
+        return cls(list(columns), len(arrays[0]) if arrays else 0, arrays.__getitem__, origin=origin or Origin())
+
+    @property
+    def is_named(self) -> bool:
+        return not isinstance(self.names, range)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
+
+    @cached_property
+    def positions(self) -> Mapping[Name, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _fetched(self) -> dict[Name, pa.Array]:
+        return {}
+
+    def column(self, name: Name) -> pa.Array:
+        if name not in self._fetched:
+            position = self.positions.get(name)
+            self._fetched[name] = pa.nulls(self.n_rows) if position is None else self.fetch(position)
+        return self._fetched[name]
+
+    def take(self, rows: Array) -> Self:
+        numbers = rows if self.origin.row_numbers is None else np.asarray(self.origin.row_numbers)[rows]
+        return replace(
+            self,
+            n_rows=len(rows),
+            fetch=lambda position: self.column(self.names[position]).take(rows),
+            matrix=None if self.matrix is None else self.matrix[rows],
+            origin=replace(self.origin, row_numbers=numbers),
+        )
+
+    def drop(self, name: Name) -> Self:
+        kept = [other for other in self.names if other != name]
+        return replace(self, names=kept, fetch=lambda position: self.column(kept[position]), matrix=None)
+
+    def with_columns(self, changed: Mapping[Name, pa.Array]) -> Self:
+        def fetch(position: int) -> pa.Array:
+            name = self.names[position]
+            return changed[name] if name in changed else self.column(name)
+
+        return replace(self, fetch=fetch, matrix=None) if changed else self
+
+    def fault(self, name: Name, row: int, problem: str) -> InputError:
+        """An error that points at one cell."""
+        number = row if self.origin.row_numbers is None else self.origin.row_numbers[row]
+        return InputError(f'{self.origin.name}, column "{name}", row {number}: {problem}')

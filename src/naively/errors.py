@@ -1,0 +1,40 @@
+"""What naively raises and warns with."""
+
+from collections.abc import Iterable
+
+
+class NaivelyError(ValueError):
+    """A mistake that the user can cure. The message says where, what, and what to do."""
+
+
+class InputError(NaivelyError):
+    """The data or the settings cannot be used."""
+
+
+class ModelFileError(NaivelyError):
+    """A model file is damaged, is not a model, or comes from a newer release."""
+
+
+class Notice(UserWarning):
+    """Something was decided for the user, who should know of it."""
+
+
+def suggest(wrong: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, or else lists a few."""
+    from difflib import get_close_matches
+
+    names = {str(choice).casefold(): str(choice) for choice in choices}
+    if close := get_close_matches(str(wrong).casefold(), names, n=1):
+        return f'Did you mean "{names[close[0]]}"?'
+    return f"Choose from {listing(names.values())}."
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Quoted items for a message, cut short when there are many."""
+    names = [f'"{str(item)[:60]}"' for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def missing_extra(feature: str, extra: str) -> NaivelyError:
+    return NaivelyError(f'{feature} needs the "{extra}" extra. In a clone of naively, run: pip install ".[{extra}]"')

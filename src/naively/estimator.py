@@ -1,0 +1,167 @@
+"""`NaiveBayes`: the scikit-learn front on a model."""
+
+import os
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from naively.arrays import Array
+from naively.columns.containers import as_table
+from naively.columns.table import Table
+from naively.errors import InputError, Notice
+from naively.files import model_file
+from naively.model import Model
+from naively.notes import notes_on
+from naively.settings import Settings
+
+
+class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes on any mix of numbers, categories, dates and text.
+
+    `X` is a pandas, Polars or Arrow table, an array, a sparse matrix, a list of dicts, or a list of strings.
+
+    Parameters
+    ----------
+    columns : family, or dict of them by column name
+        A family is a name, such as "gaussian" or "ignore", or an object, such as `Multinomial(ngrams=2)`.
+        Columns without one are inferred.
+    alpha : float
+        Added to every count. Unless it is given, tuning chooses the smoothing; without tuning it is 1.
+    tune : bool
+        Whether to choose bins, smoothing, column weights and calibration from the data. False is the textbook model.
+    priors : "uniform", dict by class, or sequence in the order of `classes_`
+        By default, the frequency of each class.
+    costs : dict of (true, predicted) to float
+        `predict` then gives the class of least expected cost. Other mistakes cost 1.
+
+    >>> model = NaiveBayes(tune=False).fit(["win a prize", "lunch at noon"], ["spam", "ham"])
+    >>> model.predict(["a big prize"]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        columns: Any = None,
+        *,
+        alpha: float | None = None,
+        tune: bool = True,
+        priors: Any = None,
+        costs: Any = None,
+    ) -> None:
+        self.columns = columns
+        self.alpha = alpha
+        self.tune = tune
+        self.priors = priors
+        self.costs = costs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone."""
+        model = Model(self._settings())
+        _learn(model, as_table(X), y, sample_weight, None)
+        model.settings.check_labels(model.classes)
+        model.derived()
+        self.model_ = model
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. New classes, categories and words are welcome, so `classes` is never needed."""
+        model = self.model_ if hasattr(self, "model_") else Model(self._settings())
+        _learn(model, as_table(X), y, sample_weight, classes)
+        self.model_ = model
+        return self
+
+    def predict(self, X: Any) -> Array:
+        model = self._fitted()
+        return model.classes.take(model.decide(model.probabilities(as_table(X))))
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, of shape (rows, classes), in the order of `classes_`."""
+        return self._fitted().probabilities(as_table(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return self._fitted().log_probabilities(as_table(X))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `naively.load` and the command line. An old file stays whole until the new one is."""
+        model_file.save(self._fitted(), path)
+
+    @property
+    def classes_(self) -> Array:
+        return self._fitted().classes
+
+    @property
+    def class_count_(self) -> Array:
+        """The weight of the rows learned in each class."""
+        return self._fitted().class_weights.copy()
+
+    @property
+    def class_prior_(self) -> Array:
+        return self._fitted().prior
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if isinstance(names := self._fitted().schema.names, range):
+            raise AttributeError("The columns that this model learned from had no names.")
+        return np.array(names, object)
+
+    @property
+    def columns_(self) -> dict[str | int, str]:
+        """The name of each column's family, or "ignore"."""
+        schema = self._fitted().schema
+        families = {name: part.family.name for part in schema.parts for name in part.columns}
+        return {name: families.get(name, "ignore") for name in schema.names}
+
+    def _settings(self) -> Settings:
+        return Settings.of(self.columns, self.alpha, self.tune, self.priors, self.costs)
+
+    def _fitted(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError("This NaiveBayes has not learned anything yet. Call fit first.") from None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> None:
+    if y is None:
+        raise InputError("NaiveBayes requires y to be passed, but the target y is None.")
+    if not model.schema.names and not (table.n_rows and table.names):
+        lacking = "feature" if table.n_rows else "sample"
+        shape = table.n_rows, len(table.names)
+        raise InputError(f"Found X with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
+    if getattr(y, "shape", (0,))[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. It was read as one label a row."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        y = np.asarray(y)[:, 0]
+    schema_before, classes_before = model.schema, model.classes
+    model.learn(table, y, weights, classes)
+    if not model.schema.names:
+        raise InputError("Every sample_weight is zero, which leaves nothing to learn from.")
+    for note in notes_on(model, table.origin, schema_before, classes_before):
+        warnings.warn(note, Notice, stacklevel=3)
+
+
+def load(path: str | os.PathLike[str]) -> NaiveBayes:
+    """Read a model that `save` or the command line wrote. The file holds only data, and is checked first."""
+    return _wrap(model_file.load(path))
+
+
+def _wrap(model: Model) -> NaiveBayes:
+    settings = model.settings
+    columns = settings.every_column or {name: family or "ignore" for name, family in settings.by_column.items()}
+    estimator = NaiveBayes(
+        columns or None, alpha=settings.alpha, tune=settings.tune, priors=settings.priors, costs=settings.costs or None
+    )
+    estimator.model_ = model
+    return estimator

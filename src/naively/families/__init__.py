@@ -1,0 +1,21 @@
+"""A family is frozen settings. It makes a tally from a column, and a term from a tally."""
+
+from naively.families.bernoulli import Bernoulli, Presence
+from naively.families.binned import Binned
+from naively.families.categorical import Categorical
+from naively.families.family import Family
+from naively.families.gaussian import Gaussian
+from naively.families.multinomial import Complement, Multinomial
+from naively.families.poisson import Poisson
+
+__all__ = [
+    "Bernoulli",
+    "Binned",
+    "Categorical",
+    "Complement",
+    "Family",
+    "Gaussian",
+    "Multinomial",
+    "Poisson",
+    "Presence",
+]

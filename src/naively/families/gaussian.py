@@ -1,0 +1,65 @@
+"""Numbers that follow a bell curve in each class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.columns.labels import Labels
+from naively.columns.reading import Kind
+from naively.families.family import Family, refuse_huge
+from naively.tallies import Moments
+from naively.tallies.moments import LARGEST_VALUE, Summary
+from naively.tallies.tally import require
+from naively.terms import Curve
+
+# Relative to the column's own variance, so that a column in millions cannot drown one in thousandths.
+_VARIANCE_FLOOR = 1e-9
+# Values are held this many deviations from the mean: as decisive as any, while classes can still be told apart.
+_FARTHEST = 1e8
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class OfMoments(Family):
+    """A family that needs only the moments of its columns."""
+
+    pools_columns = True
+
+    def reads(self, kind: Kind) -> Kind:
+        return Kind.DATE if kind is Kind.DATE else Kind.NUMBER
+
+    def tally(self, data: Array, labels: Labels) -> Moments:
+        moments = Moments.of(data, labels)
+        if not moments.is_bounded:
+            refuse_huge(data, LARGEST_VALUE)
+        return moments
+
+    def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Moments:
+        moments = Moments.from_arrays(arrays, n_classes)
+        require(moments.sums.shape[2] == width, "sums and columns differ")
+        return moments
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Gaussian(OfMoments):
+    """P(value | class) is the normal density with the class's mean and variance."""
+
+    name = "gaussian"
+
+    def bells(self, by_class: Summary, overall: Summary) -> tuple[Array, Array]:
+        """Each class's mean and variance. A class with no values takes the column's; a constant column gets 0."""
+        is_seen = by_class.weights > 0
+        variances = np.maximum(by_class.variances, _VARIANCE_FLOOR * overall.variances) * (overall.variances > 0)
+        return np.where(is_seen, by_class.means, overall.means), np.where(is_seen, variances, overall.variances)
+
+    def coefficients(self, by_class: Summary, overall: Summary) -> dict[str, Array]:
+        means, variances = self.bells(by_class, overall)
+        varies = variances > 0
+        variances = np.where(varies, variances, 1.0)
+        constant = -0.5 * np.log(2 * np.pi * variances)
+        return {"centre": means, "constant": varies * constant, "quadratic": varies * -0.5 / variances}
+
+    def term(self, tally: Moments) -> Curve:
+        middle, reach = tally.overall.means[0], _FARTHEST * np.sqrt(tally.overall.variances[0])
+        return Curve.of(middle - reach, middle + reach, **self.coefficients(tally.by_class, tally.overall))

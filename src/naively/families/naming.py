@@ -1,0 +1,70 @@
+"""Families by name: "gaussian", or with options, "binned(edges=[10, 20], names=[small, medium, large])"."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from naively.errors import InputError, suggest
+from naively.families import (
+    Bernoulli,
+    Binned,
+    Categorical,
+    Complement,
+    Family,
+    Gaussian,
+    Multinomial,
+    Poisson,
+    Presence,
+)
+
+IGNORE = "ignore"
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (Categorical, Binned, Gaussian, Poisson, Multinomial, Bernoulli, Complement, Presence)
+}
+_CONSTANTS = {"true": True, "false": False}
+
+
+def as_family(given: Any) -> Family | None:
+    """A family from itself, its class or its spelling. None means that the column is ignored."""
+    if isinstance(given, Family):
+        return given
+    if isinstance(given, type) and issubclass(given, Family):
+        return given()
+    if not isinstance(given, str):
+        raise InputError(f"{given!r} is not a family. {suggest(given, [*FAMILIES, IGNORE])}")
+    name, bracket, _ = given.partition("(")
+    name = name.strip().lower()
+    return None if name == IGNORE else make_family(name, _options(given) if bracket else {})
+
+
+def make_family(name: str, options: Mapping[str, Any]) -> Family:
+    if name not in FAMILIES:
+        raise InputError(f'There is no family called "{name}". {suggest(name, [*FAMILIES, IGNORE])}')
+    allowed = [field.name for field in fields(FAMILIES[name])]
+    for option in options:
+        if option not in allowed:
+            raise InputError(
+                f'"{name}" has no option "{option}". {suggest(option, allowed) if allowed else "It has none."}'
+            )
+    return FAMILIES[name](**options)
+
+
+class _BareWords(ast.NodeTransformer):
+    """Lets a word go without quotes, which shells make awkward."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(_CONSTANTS.get(node.id, node.id))
+
+
+def _options(spelling: str) -> dict[str, Any]:
+    try:
+        call = ast.parse(spelling.strip(), mode="eval").body
+        if isinstance(call, ast.Call) and not call.args:
+            return {str(option.arg): ast.literal_eval(_BareWords().visit(option.value)) for option in call.keywords}
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        pass
+    raise InputError(
+        f'Cannot read the options in "{spelling}". Write them like this: multinomial(ngrams=2, stem=english)'
+    )

@@ -1,0 +1,1 @@
+"""Files: the data that users bring, and the model that they keep."""

@@ -1,0 +1,48 @@
+"""How a kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile on first call, keep the result on disk, and release the GIL while running."""
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, njit(function, cache=True, **options))
+    except RuntimeError:
+        # Numba found no folder that it may write to, so each process compiles for itself.
+        return cast(Function, njit(function, **options))
+
+
+def arithmetic_kernel(function: Function) -> Function:
+    """A kernel that may fuse multiplications with additions. NaN keeps its meaning."""
+    return kernel(function, fastmath={"contract"})
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a function that stays ordinary Python for everyone else."""
+    # Without reference counting, passing an array costs nothing.
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def when_compiling(announce: Callable[[], None]) -> None:
+    """Call `announce` the first time that a kernel is not found in the cache."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        announced = False
+
+        def on_start(self, _: object) -> None:
+            if not self.announced:
+                self.announced = True
+                announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Listener())

@@ -1,0 +1,149 @@
+"""Counting keys by class."""
+
+import numpy as np
+from numpy import uint64
+
+from naively.arrays import Array
+from naively.kernels.compiler import kernel
+
+
+@kernel
+def order_by_class(classes: Array, next_place: Array, order: Array) -> None:
+    """A stable counting sort of the rows. `next_place` starts at each class's first place."""
+    for row in range(len(classes)):
+        label = uint64(classes[row])
+        order[uint64(next_place[label])] = row
+        next_place[label] += 1
+
+
+@kernel
+def count_codes(codes: Array, classes: Array, weights: Array, table: Array) -> None:
+    """Add each row to a keys-by-classes table. A negative code is a missing value."""
+    for row in range(len(codes)):
+        if codes[row] >= 0:
+            table[uint64(codes[row]), uint64(classes[row])] += weights[row] if len(weights) else 1.0
+
+
+@kernel
+def count_bag(
+    indptr: Array,
+    ids: Array,
+    values: Array,
+    order: Array,
+    classes: Array,
+    weights: Array,
+    running: Array,
+    out_keys: Array,
+    out_classes: Array,
+    out_counts: Array,
+) -> int:
+    """List (key, class, count) for the rows in `order`, which keeps each class together. Returns how many.
+
+    `running` has a zero for every key, before and after. Ids outside it are skipped.
+    """
+    done = found = 0
+    for place in range(len(order)):
+        row = order[place]
+        weight = weights[row] if len(weights) else 1.0
+        for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            key = uint64(ids[at])
+            amount = weight * values[at] if len(values) else weight
+            if key < uint64(len(running)) and amount > 0:
+                # Always written, and kept only when new: a branch here would often be mispredicted.
+                out_keys[uint64(found)] = key
+                found += running[key] == 0
+                running[key] += amount
+        if place + 1 == len(order) or classes[order[place + 1]] != classes[row]:
+            for cell in range(uint64(done), uint64(found)):
+                key = uint64(out_keys[cell])
+                out_classes[cell] = classes[row]
+                out_counts[cell] = running[key]
+                running[key] = 0
+            done = found
+    return found
+
+
+@kernel
+def group_by_key(
+    keys: Array, classes: Array, counts: Array, indptr: Array, out_classes: Array, out_counts: Array
+) -> None:
+    """Sort cells by key, keeping their order otherwise. `indptr` starts as zeros, two longer than there are keys."""
+    for cell in range(len(keys)):
+        indptr[uint64(keys[cell] + 2)] += 1
+    for key in range(2, len(indptr)):
+        indptr[key] += indptr[key - 1]
+    for cell in range(len(keys)):
+        slot = uint64(keys[cell] + 1)
+        place = uint64(indptr[slot])
+        out_classes[place], out_counts[place] = classes[cell], counts[cell]
+        indptr[slot] += 1
+
+
+@kernel
+def sum_repeats(indptr: Array, classes: Array, counts: Array, place_of: Array) -> int:
+    """Add up each key's cells of the same class, in place. `place_of` starts at -1 for every class."""
+    kept = start = 0
+    for key in range(len(indptr) - 1):
+        first = kept
+        for cell in range(uint64(start), uint64(indptr[key + 1])):
+            label, count = uint64(classes[cell]), counts[cell]
+            if place_of[label] >= first:
+                counts[uint64(place_of[label])] += count
+            else:
+                place_of[label] = kept
+                classes[uint64(kept)], counts[uint64(kept)] = label, count
+                kept += 1
+        start, indptr[key + 1] = indptr[key + 1], kept
+    return kept
+
+
+@kernel
+def keep_distinct(indptr: Array, ids: Array, seen: Array, out_indptr: Array, out_ids: Array) -> None:
+    """Keep the first of each id in a row. `seen` is a power of two long, and over twice the longest row."""
+    kept = out_indptr[0] = 0
+    for row in range(len(indptr) - 1):
+        size, shift = 16, 60
+        while size < min(4 * (indptr[row + 1] - indptr[row]), len(seen)):
+            size, shift = size * 2, shift - 1
+        for slot in range(size):
+            seen[slot] = -1
+        for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            token = ids[at]
+            slot = uint64(token) * uint64(0x9E3779B97F4A7C15) >> uint64(shift)
+            while (seen[slot] >= 0) & (seen[slot] != token):
+                slot = (slot + uint64(1)) & uint64(size - 1)
+            out_ids[uint64(kept)] = token
+            kept += (seen[slot] < 0) & (token >= 0)
+            seen[slot] = token
+        out_indptr[row + 1] = kept
+
+
+@kernel
+def keep_nonzero(matrix: Array, indptr: Array, ids: Array, values: Array) -> None:
+    """Compress a dense matrix by row. NaN is kept."""
+    kept = indptr[0] = 0
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            ids[uint64(kept)], values[uint64(kept)] = column, matrix[row, column]
+            kept += matrix[row, column] != 0
+        indptr[row + 1] = kept
+
+
+@kernel
+def find_bins(values: Array, edges: Array, codes: Array) -> None:
+    """Write how many edges are at or below each value, or -1 for NaN."""
+    batch = 32
+    below = np.empty(batch, np.int64)
+    for first in range(0, len(values), batch):
+        size = min(batch, len(values) - first)
+        for at in range(size):
+            below[at] = 0
+        # Many binary searches advance in step and without branches, so their loads overlap.
+        width = len(edges) + 1
+        while width > 1:
+            half = width >> 1
+            for at in range(size):
+                below[at] += half * (edges[uint64(below[at] + half - 1)] <= values[uint64(first + at)])
+            width -= half
+        for at in range(size):
+            codes[first + at] = -1 if np.isnan(values[first + at]) else below[at]

@@ -1,0 +1,118 @@
+"""Giving each distinct span of bytes a number.
+
+A span is known by a 64-bit fingerprint. `slots` is an open-addressed table of ids (-1 when free), and
+`known[id]` is the fingerprint behind an id. Common words arrive first, so they keep their home slots.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from naively.arrays import Array
+from naively.kernels.compiler import inline, kernel
+from naively.kernels.instructions import folded_product, load_eight, prefetch
+
+# Each holds a byte that UTF-8 never has, so no text can zero a factor.
+_LEFT, _RIGHT = uint64(0x9E3779B97F4AFF15), uint64(0xC2B2AE3D27D4FF4F)
+_FINISH = uint64(0xD6E8FEB86659FD93)
+# For each length up to 16, the bits to keep of the first and of the second eight bytes.
+_KEEP = np.array([[(1 << 8 * min(max(n - skip, 0), 8)) - 1 for skip in (0, 8)] for n in range(17)], uint64).ravel()
+_AHEAD = 16
+
+
+@inline
+def _load_carefully(data: Array, at: int) -> uint64:
+    value = uint64(0)
+    for offset in range(min(8, len(data) - at)):
+        value |= uint64(data[at + offset]) << uint64(8 * offset)
+    return value
+
+
+@kernel
+def fingerprint(data: Array, starts: Array, stops: Array, skip: int, prints: Array) -> None:
+    """Fingerprint each `data[start + skip:stop]`. An empty span gets 0, which never has an id."""
+    for span in range(len(starts)):
+        at, stop = starts[span] + skip, stops[span]
+        state = uint64(stop - at)
+        while stop - at > 16:
+            state = folded_product(load_eight(data, at) ^ _LEFT, load_eight(data, at + 8) ^ _RIGHT) + state * _FINISH
+            at += 16
+        if at + 16 <= len(data):
+            left, right = load_eight(data, at), load_eight(data, at + 8)
+        else:
+            left, right = _load_carefully(data, at), _load_carefully(data, at + 8)
+        left &= _KEEP[uint64(2 * (stop - at))]
+        right &= _KEEP[uint64(2 * (stop - at) + 1)]
+        mixed = folded_product(folded_product(left ^ _LEFT, right ^ _RIGHT) + state * _LEFT, _FINISH)
+        prints[span] = mixed if state else uint64(0)
+
+
+@inline
+def _slot_of(wanted: uint64, slots: Array, known: Array) -> uint64:
+    """The slot that holds a fingerprint, or the free one where it belongs."""
+    mask = uint64(len(slots) - 1)
+    slot = wanted & mask
+    while slots[slot] >= 0 and known[uint64(slots[slot])] != wanted:
+        slot = (slot + uint64(1)) & mask
+    return slot
+
+
+@inline
+def _look_ahead(prints: Array, at: int, slots: Array, known: Array) -> None:
+    # Small tables are in the cache already.
+    if len(slots) > 1 << 16 and at + 2 * _AHEAD < len(prints):
+        mask = uint64(len(slots) - 1)
+        prefetch(slots, prints[uint64(at + 2 * _AHEAD)] & mask)
+        prefetch(known, slots[prints[uint64(at + _AHEAD)] & mask])
+
+
+@kernel
+def find(prints: Array, slots: Array, known: Array, ids: Array) -> None:
+    """Write each fingerprint's id, or -1."""
+    for at in range(len(prints)):
+        _look_ahead(prints, at, slots, known)
+        ids[at] = slots[_slot_of(prints[at], slots, known)]
+
+
+@kernel
+def insert(prints: Array, slots: Array, known: Array, size: int, ids: Array, firsts: Array) -> tuple[int, int]:
+    """Write each fingerprint's id, numbering new ones from `size` and listing their places in `firsts`.
+
+    Stops when `known` is full. Returns how many fingerprints were done, and how many of them were new.
+    """
+    new = 0
+    for at in range(len(prints)):
+        _look_ahead(prints, at, slots, known)
+        slot = _slot_of(prints[at], slots, known)
+        if slots[slot] < 0 and prints[at]:
+            if size + new == len(known):
+                return at, new
+            slots[slot] = size + new
+            known[size + new] = prints[at]
+            firsts[new] = at
+            new += 1
+        ids[at] = slots[slot]
+    return len(prints), new
+
+
+@kernel
+def fill_slots(known: Array, size: int, slots: Array) -> None:
+    """Enter the first `size` fingerprints into a table of free slots."""
+    for at in range(size):
+        if at + _AHEAD < size:
+            prefetch(slots, known[at + _AHEAD] & uint64(len(slots) - 1))
+        slots[_slot_of(known[at], slots, known)] = at
+
+
+@kernel
+def copy_spans(data: Array, starts: Array, stops: Array, skip: int, chosen: Array, pool: Array, offsets: Array) -> int:
+    """Lay the chosen spans end to end from `pool[offsets[0]]`, if they fit. Returns the size that the pool needs."""
+    needed: int = offsets[0]
+    for at in range(len(chosen)):
+        needed += stops[chosen[at]] - starts[chosen[at]] - skip
+        offsets[at + 1] = needed
+    if needed <= len(pool):
+        for at in range(len(chosen)):
+            source, target = starts[chosen[at]] + skip, offsets[at]
+            for offset in range(offsets[at + 1] - target):
+                pool[uint64(target + offset)] = data[uint64(source + offset)]
+    return needed

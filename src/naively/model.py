@@ -1,0 +1,168 @@
+"""A model: a schema, and a tally for each of its parts. It learns and it scores."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from naively import threads
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels, check_weights, encode_labels, unite_classes
+from naively.columns.spans import Spans
+from naively.columns.table import Table
+from naively.errors import InputError
+from naively.kernels import scoring
+from naively.schema import Part, Schema
+from naively.settings import Settings
+from naively.tallies import Tally
+from naively.tallies.tally import moved
+from naively.terms import Term
+
+Result = TypeVar("Result")
+
+# Scores are finished a few rows at a time, while they are in the cache.
+_SCORES_A_SLICE = 1 << 17
+_deriving = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Derived:
+    """What scoring needs. It is made from the tallies on first use, and never stored."""
+
+    log_prior: Array
+    terms: list[Term]
+    costs: Array | None
+
+
+@dataclass
+class Model:
+    settings: Settings
+    schema: Schema = field(default_factory=Schema)
+    classes: Array = field(default_factory=lambda: np.empty(0))
+    class_weights: Array = field(default_factory=lambda: np.empty(0))
+    tallies: list[Tally] = field(default_factory=list)
+    _derived: Derived | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": None}
+
+    def learn(self, table: Table, labels: Any, weights: Any = None, expected: Any = None) -> None:
+        """Count a batch, which may bring new classes, values and words. If it fails, the model is as it was."""
+        table, own_classes, batch = labelled_rows(table, labels, weights)
+        if not table.n_rows:
+            return
+        classes = unite_classes(self.classes, own_classes)
+        if expected is not None:
+            classes = unite_classes(classes, encode_labels(expected)[0])
+        if len(classes) > len(own_classes):
+            codes = np.searchsorted(classes, own_classes).astype(np.int32).take(batch.codes)
+            batch = Labels(frozen(codes), len(classes), batch.weights)
+        if self.schema.names:
+            table = self.schema.align(table)
+        schema = self.schema.extended(table, self.settings)
+        counted = for_each_part(schema.parts, table, lambda part: part.tally(table, batch))
+        self.settings.prior(classes, batch.totals)
+        self.widen(classes)
+        self.schema, self.class_weights = schema, self.class_weights + batch.totals
+        known = len(self.tallies)
+        self.tallies = [old.plus(new) for old, new in zip(self.tallies, counted, strict=False)] + counted[known:]
+        self._derived = None
+
+    def widen(self, classes: Array) -> None:
+        """Make room for more classes."""
+        if len(classes) > len(self.classes):
+            places = np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64)
+            self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
+            self.class_weights = moved(self.class_weights, places, len(classes))
+        self.classes = classes
+
+    @property
+    def prior(self) -> Array:
+        return self.settings.prior(self.classes, self.class_weights)
+
+    def derived(self) -> Derived:
+        if (derived := self._derived) is None:
+            with _deriving, np.errstate(divide="ignore"):
+                derived = self._derived = self._derived or Derived(
+                    np.log(self.prior),
+                    [part.family.term(tally) for part, tally in zip(self.schema.parts, self.tallies, strict=True)],
+                    self.settings.cost_matrix(self.classes) if self.settings.costs else None,
+                )
+        return derived
+
+    def read(self, table: Table) -> list[Any]:
+        """The data of each part."""
+        table = self.schema.align(table)
+        return for_each_part(self.schema.parts, table, lambda part: part.read(table))
+
+    def scores(self, table: Table, finish: Callable[[Array], None]) -> Array:
+        """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
+        derived, data = self.derived(), self.read(table)
+        scores = np.empty((table.n_rows, len(self.classes)))
+
+        def score(rows: slice) -> None:
+            mine = scores[rows]
+            scoring.start_from(derived.log_prior, mine)
+            for term, of_part in zip(derived.terms, data, strict=True):
+                term.add_scores(of_part, rows, mine)
+            finish(mine)
+
+        if table.n_rows == 1:
+            score(slice(0, 1))
+        elif table.n_rows:
+            work = sum(_size(of_part) for of_part in data) + scores.size
+            pieces = max(threads.shares(work), threads.shares(scores.size, _SCORES_A_SLICE))
+            threads.run(score, threads.even_slices(table.n_rows, pieces), work)
+        return scores
+
+    def probabilities(self, table: Table) -> Array:
+        return self.scores(table, to_probabilities)
+
+    def log_probabilities(self, table: Table) -> Array:
+        return self.scores(table, to_log_probabilities)
+
+    def decide(self, probabilities: Array) -> Array:
+        """The place of each row's answer: the most probable class, or the one of least expected cost."""
+        costs = self.derived().costs
+        places: Array = probabilities.argmax(axis=1) if costs is None else (probabilities @ costs).argmin(axis=1)
+        return places
+
+
+def to_probabilities(scores: Array) -> None:
+    scoring.subtract_best(scores)
+    np.exp(scores, out=scores)
+    scoring.divide_by_total(scores)
+
+
+def to_log_probabilities(scores: Array) -> None:
+    scoring.subtract_best(scores)
+    scores -= np.log(np.exp(scores) @ np.ones(scores.shape[1]))[:, None]
+
+
+def _size(data: Any) -> int:
+    return int(data.stops[-1] - data.starts[0]) + len(data) if isinstance(data, Spans) else int(data.size)
+
+
+def for_each_part(parts: Sequence[Part], table: Table, job: Callable[[Part], Result]) -> list[Result]:
+    """Single columns share the threads between them. A block or a text takes them all for its own rows."""
+    if len(parts) == 1:
+        return [job(parts[0])]
+    singles = [part for part in parts if not part.family.pools_columns]
+    # With few rows the work is Python's, which threads only slow.
+    done = iter(threads.run(job, singles, 8 * table.n_rows * len(singles) if table.n_rows > 10_000 else 0))
+    return [job(part) if part.family.pools_columns else next(done) for part in parts]
+
+
+def labelled_rows(table: Table, labels: Any, weights: Any) -> tuple[Table, Array, Labels]:
+    """The rows that carry weight, with their classes and labels."""
+    classes, codes = encode_labels(labels)
+    if len(codes) != table.n_rows:
+        raise InputError(f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one label a row.")
+    batch = Labels(codes, len(classes), check_weights(weights, table.n_rows))
+    if len(batch.weights) and not batch.weights.all():
+        kept = np.flatnonzero(batch.weights)
+        used, codes = np.unique(codes[kept], return_inverse=True)
+        return table.take(kept), classes[used], Labels(frozen(codes, np.int32), len(used), frozen(batch.weights[kept]))
+    return table, classes, batch

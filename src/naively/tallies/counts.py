@@ -1,0 +1,191 @@
+"""How often each key (a word, a category, a bin) was seen in each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array, frozen
+from naively.bags.bag import Bag
+from naively.bags.vocabulary import Vocabulary
+from naively.columns.labels import Labels
+from naively.columns.spans import Spans
+from naively.kernels import counting
+from naively.tallies.tally import CannotForget, Tally, moved, remainder, require, stored_counts, stored_offsets
+
+# Loose cells are gathered once they outnumber this and the gathered ones, so each is handled a few times at most.
+_MOST_LOOSE = 1 << 21
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The counts that are not zero: key k has `classes[indptr[k]:indptr[k + 1]]`, and as many `counts`."""
+
+    indptr: Array
+    classes: Array
+    counts: Array
+
+    @classmethod
+    def gather(cls, keys: Array, classes: Array, counts: Array, n_keys: int, n_classes: int) -> Self:
+        indptr, out_classes, out_counts = np.zeros(n_keys + 2, np.int64), np.empty_like(classes), np.empty_like(counts)
+        counting.group_by_key(keys, classes, counts, indptr, out_classes, out_counts)
+        kept = counting.sum_repeats(indptr[:-1], out_classes, out_counts, np.full(n_classes, -1, np.int64))
+        if kept < 0.8 * len(keys):
+            return cls(indptr[:-1], out_classes[:kept].copy(), out_counts[:kept].copy())
+        return cls(indptr[:-1], out_classes[:kept], out_counts[:kept])
+
+    @cached_property
+    def keys(self) -> Array:
+        return np.repeat(np.arange(len(self.indptr) - 1, dtype=np.int32), np.diff(self.indptr))
+
+    @cached_property
+    def key_totals(self) -> Array:
+        return np.bincount(self.keys, self.counts, len(self.indptr) - 1).astype(np.float64, copy=False)
+
+
+class Counts(Tally):
+    """A sparse keys-by-classes table. Keys are the words of a vocabulary, or else a fixed number of positions."""
+
+    def __init__(self, n_classes: int, keys: Vocabulary | int) -> None:
+        self.n_classes = n_classes
+        self.vocabulary = keys if isinstance(keys, Vocabulary) else None
+        self._positions = keys if isinstance(keys, int) else 0
+        # The weight of each class's rows that were not missing.
+        self.rows = np.zeros(n_classes)
+        self._cells = Cells(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
+        self._loose: list[tuple[Array, Array, Array]] = []
+        self._n_loose = 0
+        self._running = np.empty(0)
+
+    @classmethod
+    def of_table(cls, table: Array) -> Self:
+        counts = cls(table.shape[1], len(table))
+        counts._add_table(table)
+        return counts
+
+    @property
+    def n_keys(self) -> int:
+        return self._positions if self.vocabulary is None else len(self.vocabulary)
+
+    @property
+    def cells(self) -> Cells:
+        if self._loose or len(self._cells.indptr) <= self.n_keys:
+            keys, classes, counts = (np.concatenate(part) for part in zip(*self._all_cells(), strict=True))
+            self._loose, self._n_loose, self._running = [], 0, np.empty(0)
+            self._cells = Cells.gather(keys, classes, counts, self.n_keys, self.n_classes)
+        return self._cells
+
+    def _all_cells(self) -> list[tuple[Array, Array, Array]]:
+        return [(self._cells.keys, self._cells.classes, self._cells.counts), *self._loose]
+
+    def _add_cells(self, keys: Array, classes: Array, counts: Array) -> None:
+        self._loose.append((keys, classes, counts))
+        # Each entry of the list costs as much as a few dozen cells.
+        self._n_loose += len(keys) + 64
+        if self._n_loose > max(_MOST_LOOSE, len(self._cells.counts)):
+            _ = self.cells
+
+    def largest(self) -> float:
+        """The largest count that was added at one time."""
+        return max(float(counts.max(initial=0)) for _, _, counts in self._all_cells())
+
+    def dense(self) -> Array:
+        table = np.zeros((self.n_keys, self.n_classes))
+        table[self.cells.keys, self.cells.classes] = self.cells.counts
+        return table
+
+    def add_bag(self, bag: Bag, labels: Labels) -> None:
+        if len(self._running) < self.n_keys:
+            self._running = np.zeros(self.n_keys if self.vocabulary is None else 2 * self.n_keys)
+        room = min(len(bag.ids), self.n_keys * min(self.n_classes, len(bag))) + 1
+        cells = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+        rows = (labels.order, labels.codes, labels.weights)
+        found = counting.count_bag(bag.indptr, bag.ids, bag.values, *rows, self._running[: self.n_keys], *cells)
+        self._add_cells(*(part[:found].copy() if found < room // 2 else part[:found] for part in cells))
+
+    def add_codes(self, codes: Array, labels: Labels) -> None:
+        """Count one key a row, or none for -1."""
+        if self.n_keys * self.n_classes > max(len(codes), 4096):
+            self.add_bag(Bag.of_codes(codes), labels)
+            return
+        table = np.zeros((self.n_keys, self.n_classes))
+        counting.count_codes(frozen(codes), labels.codes, labels.weights, table)
+        self._add_table(table)
+
+    def _add_table(self, table: Array) -> None:
+        keys, classes = np.nonzero(table)
+        self._add_cells(keys.astype(np.int32), classes.astype(np.int32), table[keys, classes])
+
+    def plus(self, other: Self) -> Self:
+        both = self.vocabulary is not None and other.vocabulary is not None
+        new_keys = self.vocabulary.add(other.vocabulary.spans) if both else None  # type: ignore[union-attr]
+        for keys, classes, counts in other._all_cells():
+            self._add_cells(keys if new_keys is None else new_keys.take(keys), classes, counts)
+        self.rows = self.rows + other.rows
+        return self
+
+    def minus(self, other: Self) -> Self:
+        keys = other.cells.keys
+        if self.vocabulary is not None and other.vocabulary is not None:
+            keys = self.vocabulary.find(other.vocabulary.spans).take(keys)
+        if (keys < 0).any():
+            raise CannotForget("they hold values that were never learned")
+        mine = self.cells
+        # Laid over this tally's own cells at zero, the other's counts line up with them.
+        layers = (mine.keys, keys), (mine.classes, other.cells.classes), (0 * mine.counts, other.cells.counts)
+        all_keys, all_classes, amounts = (np.concatenate(layer) for layer in layers)
+        removed = Cells.gather(all_keys, all_classes, amounts, self.n_keys, self.n_classes)
+        if len(removed.counts) > len(mine.counts):
+            raise CannotForget("they hold values that were never learned with these labels")
+        result = self.keeping(remainder(mine.counts, removed.counts))
+        result.rows = remainder(self.rows, other.rows)
+        return result
+
+    def keeping(self, counts: Array) -> Self:
+        """A tally with these counts in place of `cells.counts`. Words that are left with none are dropped."""
+        kept = counts > 0
+        keys, result = self.cells.keys[kept], type(self)(self.n_classes, self._positions)
+        if self.vocabulary is not None:
+            is_used = np.bincount(keys, minlength=self.n_keys) > 0
+            result.vocabulary = Vocabulary.of(self.vocabulary.spans[np.flatnonzero(is_used)])
+            keys = (np.cumsum(is_used, dtype=np.int32) - 1)[keys]
+        result._add_cells(keys, self.cells.classes[kept], counts[kept])
+        result.rows = self.rows
+        return result
+
+    def with_classes(self, places: Array, n_classes: int) -> Self:
+        result = type(self)(n_classes, self._positions if self.vocabulary is None else self.vocabulary)
+        result._cells = Cells(self.cells.indptr, places.astype(np.int32)[self.cells.classes], self.cells.counts)
+        result.rows = moved(self.rows, places, n_classes)
+        return result
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"indptr": self.cells.indptr, "classes": self.cells.classes, "counts": self.cells.counts}
+        if self.vocabulary is not None:
+            arrays["words"], arrays["word_offsets"] = self.vocabulary.packed()
+        return arrays | {"rows": self.rows}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
+        counts, classes = stored_counts(arrays["counts"]), arrays["classes"]
+        indptr = stored_offsets(arrays["indptr"], len(counts))
+        require(classes.dtype == np.int32 and len(classes) == len(counts), "classes and counts differ in length")
+        require(((classes >= 0) & (classes < n_classes)).all(), "a count belongs to no class")
+        tally = cls(n_classes, len(indptr) - 1)
+        if "words" in arrays:
+            require(arrays["words"].dtype == np.uint8, "words are not bytes")
+            words = Spans.between(arrays["words"], stored_offsets(arrays["word_offsets"], len(arrays["words"])))
+            tally.vocabulary = Vocabulary.of(words)
+            require(len(tally.vocabulary) == len(words) == len(indptr) - 1, "words are repeated or missing")
+        tally._cells = Cells(indptr.copy(), classes.copy(), counts.copy())
+        distinct = counting.sum_repeats(
+            tally._cells.indptr, tally._cells.classes, tally._cells.counts, np.full(n_classes, -1)
+        )
+        require(distinct == len(counts), "a count is repeated")
+        tally.rows = stored_counts(arrays["rows"]).reshape(n_classes)
+        return tally
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.from_arrays, (self.arrays(), self.n_classes)

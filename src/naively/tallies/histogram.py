@@ -1,0 +1,107 @@
+"""Where a number fell in each class, finely enough to cut into bins later."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels
+from naively.kernels import counting
+from naively.tallies.tally import ROUNDING, Tally, moved, remainder, require, stored_counts
+
+MOST_KNOTS = 512
+# Just off the middle, so that no value of a regular grid sits on an edge, where rounding would decide its side.
+_BETWEEN = 0.4999871
+
+
+def bin_codes(values: Array, edges: Array) -> Array:
+    """The bin of each value, or -1 for NaN. A value on an edge belongs to the bin above."""
+    codes = np.empty(len(values), np.int32)
+    counting.find_bins(frozen(values, np.float64), frozen(edges), codes)
+    return frozen(codes)
+
+
+def edges_between(knots: Array) -> Array:
+    edges: Array = np.maximum(knots[:-1] * (1 - _BETWEEN) + knots[1:] * _BETWEEN, np.nextafter(knots[:-1], np.inf))
+    return np.minimum(edges, knots[1:])
+
+
+def _choose_knots(values: Array, weights: Array) -> Array:
+    """From sorted, distinct values: all of them if they fit, else quantiles, the ends and the common ones."""
+    if len(values) <= MOST_KNOTS:
+        return values
+    reached = np.cumsum(weights)
+    # With its neighbours as knots too, a very common value keeps a cell to itself.
+    common = np.flatnonzero(weights >= reached[-1] * 16 / MOST_KNOTS)
+    chosen = np.clip(np.concatenate([[0, len(values) - 1], common - 1, common, common + 1]), 0, len(values) - 1)
+    if len(common):
+        reached = np.cumsum(np.where(weights >= reached[-1] * 16 / MOST_KNOTS, 0, weights))
+    spare = MOST_KNOTS - len(chosen)
+    quantiles = np.searchsorted(reached, (np.arange(spare) + _BETWEEN) * (reached[-1] / spare))
+    knots: Array = values[np.union1d(chosen, quantiles)]
+    return knots
+
+
+@dataclass(frozen=True)
+class Histogram(Tally):
+    """Each value counts at its nearest knot. Knots are values that were seen, so up to MOST_KNOTS it is exact."""
+
+    knots: Array
+    table: Array
+
+    @classmethod
+    def of(cls, values: Array, labels: Labels) -> Self:
+        values = frozen(values, np.float64)
+        if len(labels.weights):
+            distinct, inverse = np.unique(values, return_inverse=True)
+            weights = np.bincount(inverse, labels.weights)
+        else:
+            distinct, weights = np.unique(values, return_counts=True)
+        size = len(distinct) - int(np.isnan(distinct[-1:]).sum())
+        return cls.at(_choose_knots(distinct[:size], weights[:size]), values, labels)
+
+    @classmethod
+    def at(cls, knots: Array, values: Array, labels: Labels) -> Self:
+        table = np.zeros((len(knots), labels.n_classes))
+        if len(knots):
+            counting.count_codes(bin_codes(values, edges_between(knots)), labels.codes, labels.weights, table)
+        return cls(knots, table)
+
+    def _table_at(self, knots: Array) -> Array:
+        table = np.zeros((len(knots), self.table.shape[1]))
+        np.add.at(table, bin_codes(self.knots, edges_between(knots)), self.table)
+        return table
+
+    def plus(self, other: Self) -> Self:
+        knots = np.union1d(self.knots, other.knots)
+        both = type(self)(knots, self._table_at(knots) + other._table_at(knots))
+        knots = _choose_knots(both.knots, both.table.sum(axis=1))
+        return both if len(knots) == len(both.knots) else type(self)(knots, both._table_at(knots))
+
+    def minus(self, other: Self) -> Self:
+        totals = remainder(self.table.sum(axis=0), other.table.sum(axis=0))
+        if not len(other.knots):
+            return self
+        # Once knots have moved, a row may have been counted beside its nearest one. Subtracting running totals
+        # lets a cell that falls short borrow from the next.
+        reached = np.cumsum(self.table - other._table_at(self.knots), axis=0)
+        reached = np.minimum(np.maximum.accumulate(np.maximum(reached, 0), axis=0), totals)
+        table = np.diff(reached, axis=0, prepend=0.0)
+        table[table < ROUNDING * self.table.sum(axis=0)] = 0
+        kept = table.any(axis=1)
+        return type(self)(self.knots[kept], table[kept])
+
+    def with_classes(self, places: Array, n_classes: int) -> Self:
+        return type(self)(self.knots, moved(self.table, places, n_classes, axis=1))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"knots": self.knots, "table": self.table.ravel()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
+        knots = arrays["knots"]
+        is_valid = knots.dtype == np.float64 and np.isfinite(knots).all() and (knots[:-1] < knots[1:]).all()
+        require(is_valid, "knots are out of order")
+        return cls(knots, stored_counts(arrays["table"]).reshape(len(knots), n_classes))

@@ -1,0 +1,101 @@
+"""The weight, mean and variance of some numeric columns in each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from naively import threads
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels
+from naively.kernels import moments
+from naively.tallies.tally import CannotForget, Tally, moved, remainder, require
+
+# Beyond this, sums of squares could overflow.
+LARGEST_VALUE = 1e100
+# A variance this small beside the mean's square is rounding: the column is constant.
+_NOISE = 1e-26
+_CELLS_A_PIECE = 1 << 19
+
+
+class Summary(NamedTuple):
+    """Each of shape (classes, columns)."""
+
+    weights: Array
+    means: Array
+    variances: Array
+
+
+@dataclass(frozen=True)
+class Moments(Tally):
+    sums: Array
+
+    @classmethod
+    def of(cls, matrix: Array, labels: Labels) -> Self:
+        dtype = np.float32 if matrix.dtype == np.float32 else np.float64
+
+        def tally(share: slice) -> Self:
+            sums = np.zeros((labels.n_classes, 6, matrix.shape[1]))
+            rows, of_rows = matrix[share], labels[share]
+            # Rows that need converting are converted a few at a time, while they are in the cache.
+            is_ready = rows.flags.c_contiguous and rows.dtype == dtype
+            for piece in threads.even_slices(len(rows), 1 if is_ready else 1 + rows.size // _CELLS_A_PIECE):
+                of_piece = of_rows[piece]
+                moments.add_rows(frozen(rows[piece], dtype), of_piece.codes, of_piece.weights, sums)
+            return cls(sums)
+
+        return reduce(cls.plus, threads.run(tally, threads.even_slices(len(matrix), threads.shares(matrix.size))))
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether all values were finite and of a size that is safe to square."""
+        return bool((self.sums[:, moments.SQUARE] <= LARGEST_VALUE**2 * self.sums[:, moments.WEIGHT]).all())
+
+    @cached_property
+    def by_class(self) -> Summary:
+        means, variances = np.zeros((2, len(self.sums), self.sums.shape[2]))
+        moments.summarise(frozen(self.sums), means, variances)
+        variances[variances <= _NOISE * means**2 + 1e-280] = 0
+        return Summary(self.sums[:, moments.WEIGHT] + self.sums[:, moments.WEIGHT + 1], means, variances)
+
+    @cached_property
+    def overall(self) -> Summary:
+        """The same for all classes together, of shape (1, columns)."""
+        pooled = np.zeros((1, *self.sums.shape[1:]))
+        moments.add_sums(pooled, frozen(self.sums), 1.0)
+        return Moments(pooled).by_class
+
+    def _combined(self, other: Self, sign: float) -> Array:
+        sums = self.sums.copy()
+        moments.add_sums(sums, frozen(other.sums), sign)
+        return sums
+
+    def plus(self, other: Self) -> Self:
+        return type(self)(self._combined(other, 1.0))
+
+    def minus(self, other: Self) -> Self:
+        is_left = remainder(self.by_class.weights, other.by_class.weights) > 0
+        sums = self._combined(other, -1.0) * is_left[:, None]
+        means, variances = np.zeros((2, *is_left.shape))
+        moments.summarise(frozen(sums), means, variances)
+        scatter, noise = variances * sums[:, moments.WEIGHT], _NOISE * self.sums[:, moments.SQUARE]
+        if (scatter < -noise).any():
+            raise CannotForget("they hold values that were never learned")
+        if (is_left & (sums[:, moments.SQUARE] < noise) & (sums[:, moments.SQUARE] != 0)).any():
+            raise CannotForget("their values were so large that they drowned the rest; train again without them")
+        return type(self)(sums)
+
+    def with_classes(self, places: Array, n_classes: int) -> Self:
+        return type(self)(moved(self.sums, places, n_classes))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"sums": self.sums.ravel()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
+        tally = cls(arrays["sums"].reshape(n_classes, 6, -1))
+        require(tally.sums.dtype == np.float64 and np.isfinite(tally.sums).all(), "a sum is not finite")
+        require(tally.is_bounded and (tally.by_class.weights >= 0).all(), "a sum is out of range")
+        return tally

@@ -1,0 +1,71 @@
+"""A term that sums over the tokens of a row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from naively.arrays import Array, frozen
+from naively.bags.bag import Bag
+from naively.kernels import scoring
+from naively.terms.term import Term
+
+
+@dataclass(frozen=True)
+class BagWeights:
+    """A token's weight in a class is its strengths times the class's baselines, plus its cell if it has one.
+
+    Only the cells need storing, and they are as sparse as the counts.
+    """
+
+    places: Array
+    classes: Array
+    weights: Array
+    # (keys, rank) and (rank, classes)
+    strengths: Array
+    baselines: Array
+
+    @classmethod
+    def of(cls, indptr: Array, classes: Array, weights: Array, strengths: Array, baselines: Array) -> Self:
+        baselines = np.atleast_2d(baselines)
+        strengths = strengths.reshape(len(indptr) - 1, len(baselines))
+        # A key that is in many classes gets a cell in all: adding a whole row at once is faster than picking.
+        sizes, width = np.diff(indptr), baselines.shape[1]
+        places = np.zeros(len(indptr), np.int64)
+        np.cumsum(np.where(3 * sizes > width, width, sizes), out=places[1:])
+        spread = np.zeros(places[-1], np.int32), np.zeros(places[-1])
+        scoring.spread_cells(frozen(indptr), frozen(classes), frozen(weights), places, width, *spread)
+        return cls(places, *spread, frozen(strengths, np.float64), frozen(baselines))
+
+    @classmethod
+    def of_table(cls, table: Array) -> Self:
+        keys, width = table.shape
+        classes = np.tile(np.arange(width, dtype=np.int32), keys)
+        return cls.of(np.arange(keys + 1) * width, classes, table.ravel(), np.zeros(keys), np.zeros(width))
+
+    def add(self, bag: Bag, scores: Array) -> None:
+        mine = (self.places, self.classes, self.weights, self.strengths, self.baselines)
+        scoring.add_bags(bag.indptr, bag.ids, bag.values, *mine, scores)
+
+    def of_keys(self, keys: Array) -> Array:
+        """The (keys, classes) weights of some keys."""
+        table = np.zeros((len(keys), self.baselines.shape[1]))
+        self.add(Bag.of_codes(keys), table)
+        return table
+
+
+@dataclass(frozen=True)
+class BagTerm(Term):
+    # Some rows of the data as bags, each with its place among those rows.
+    encode: Callable[[Any, slice], Iterator[tuple[slice, Bag]]]
+    weights: BagWeights
+    # What a row without tokens scores, unless it is missing.
+    when_empty: Array | None = None
+
+    def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
+        for place, bag in self.encode(data, rows):
+            self.weights.add(bag, scores[place])
+        if self.when_empty is not None:
+            missing = getattr(data, "missing", None)
+            np.add(scores, self.when_empty, out=scores, where=True if missing is None else ~missing[rows, None])

@@ -1,0 +1,19 @@
+"""A term that looks up one row of a table for each value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from naively.arrays import Array
+from naively.kernels.scoring import add_lookups
+from naively.terms.term import Term
+
+
+@dataclass(frozen=True)
+class Lookup(Term):
+    # Values to rows of the table; -1 for a missing or unseen one.
+    encode: Callable[[Any], Array]
+    table: Array
+
+    def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
+        add_lookups(self.encode(data[rows]), self.table, scores)

@@ -1,0 +1,105 @@
+"""What the scanner does with each Unicode character.
+
+The table has one 64-bit entry a code point, filled in when the character is first met. An entry is the first
+*piece* of the character's normal form (case folded and decomposed), with a link to the next piece, if any:
+
+    bits 0-31 UTF-8 bytes | 32-34 their number | 35-37 kind | 38-45 combining class | 46-62 link
+
+Linked pieces follow the code points. Last come the *steps*, a short cut for each byte: the kind and the output
+byte of an ASCII letter or space, and -1 for the rest.
+"""
+
+import mmap
+import unicodedata
+from _thread import allocate_lock
+from collections.abc import Iterable
+from functools import cache
+
+SPACE, LETTER, SINGLE, UNSPACED, MARK, INVISIBLE = range(6)
+LENGTH_SHIFT, KIND_SHIFT, ORDER_SHIFT, LINK_SHIFT = 32, 35, 38, 46
+CODE_POINTS = 0x110000
+STEPS = CODE_POINTS + (1 << 17)
+
+# Blocks of the scripts that put no space between words.
+_UNSPACED_BLOCKS = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x19DF),  # Tai Le, New Tai Lue
+    (0x1A20, 0x1AAF),  # Tai Tham
+    (0x3005, 0x312F),  # ideographic marks, Hiragana, Katakana, Bopomofo
+    (0x31F0, 0x31FF),  # Katakana extensions
+    (0x3400, 0x9FFF),  # Han
+    (0xA000, 0xA48F),  # Yi
+    (0xF900, 0xFAFF),  # Han compatibility forms
+    (0x20000, 0x3FFFF),  # Han extensions
+)
+
+
+class CharacterTable:
+    """The entries for one way of splitting ("words", "marks" or "whitespace") and one choice of case folding."""
+
+    def __init__(self, split: str, lowercase: bool) -> None:
+        self._split = split
+        self._lowercase = lowercase
+        self._links_used = 0
+        self._lock = allocate_lock()
+        # Mapped memory costs nothing until it is touched; a private map keeps forked processes apart.
+        self.entries = memoryview(mmap.mmap(-1, 8 * (STEPS + 256), access=mmap.ACCESS_COPY)).cast("q")
+        self.define(map(chr, range(128)))
+        for byte in range(256):
+            kind = self.entries[byte] >> KIND_SHIFT & 7 if byte < 128 else None
+            letter = LETTER << 8 | self.entries[byte] & 0xFF
+            self.entries[STEPS + byte] = letter if kind == LETTER else ord(" ") if kind == SPACE else -1
+
+    def define(self, characters: Iterable[str]) -> None:
+        with self._lock:
+            for character in characters:
+                if not self.entries[ord(character)]:
+                    self._define(character)
+
+    def _define(self, character: str) -> None:
+        *others, first = reversed(self._normal_form(character))
+        link = 0
+        for piece in others:
+            self._links_used += 1
+            self.entries[CODE_POINTS + self._links_used] = self._entry(piece) | link << LINK_SHIFT
+            link = self._links_used
+        for piece in (first, *others):
+            # Marks are looked up again once they are in a stream.
+            if piece != character and self._kind(piece) == MARK and not self.entries[ord(piece)]:
+                self._define(piece)
+        self.entries[ord(character)] = self._entry(first) | link << LINK_SHIFT
+
+    def _normal_form(self, character: str) -> str:
+        form = unicodedata.normalize("NFKD", character)
+        if len(form) > 1 and unicodedata.category(character)[0] == "S":
+            # Spelled out, the sign in "Java™" would become part of the word.
+            form = unicodedata.normalize("NFD", character)
+        return unicodedata.normalize("NFKD", form.casefold()) if self._lowercase else form
+
+    def _entry(self, piece: str) -> int:
+        encoded = piece.encode(errors="replace")
+        return (
+            int.from_bytes(encoded, "little")
+            | len(encoded) << LENGTH_SHIFT
+            | self._kind(piece) << KIND_SHIFT
+            | unicodedata.combining(piece) << ORDER_SHIFT
+        )
+
+    def _kind(self, piece: str) -> int:
+        code, category = ord(piece), unicodedata.category(piece)
+        if piece.isspace():
+            return SPACE
+        if category == "Cf" or code == 0x034F or 0xFE00 <= code <= 0xFE0F or 0xE0100 <= code <= 0xE01EF:
+            return INVISIBLE
+        if category[0] == "M" or 0x1160 <= code <= 0x11FF:  # Hangul vowels and finals complete a syllable
+            return MARK
+        if self._split == "whitespace":
+            return LETTER
+        if category[0] in "LN" or piece == "_":
+            return UNSPACED if any(low <= code <= high for low, high in _UNSPACED_BLOCKS) else LETTER
+        return SINGLE if self._split == "marks" and category[0] in "PS" else SPACE
+
+
+character_table = cache(CharacterTable)

@@ -1,0 +1,57 @@
+"""Running kernels, which release the GIL, on every core."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from naively.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Waking a thread costs about as much as this many bytes or cells of work.
+WORTH_A_THREAD = 150_000
+
+_here = threading.local()
+
+
+def count() -> int:
+    """How many threads to use: NAIVELY_THREADS, or else every core that this process may run on."""
+    if getattr(_here, "is_worker", False):
+        return 1
+    if asked := os.environ.get("NAIVELY_THREADS"):
+        if not asked.isdecimal() or int(asked) < 1:
+            raise InputError(f'NAIVELY_THREADS is "{asked}". Set it to a whole number from 1 up.')
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a fork inherits the pool but not its threads.
+    return ThreadPoolExecutor(size, "naively", initializer=lambda: setattr(_here, "is_worker", True))
+
+
+def run(job: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")) -> list[Result]:
+    """The job's result for each item, in order. `work` is the size of the whole, in bytes or cells."""
+    if len(items) < 2 or work < 2 * WORTH_A_THREAD or (size := count()) == 1:
+        return [job(item) for item in items]
+    return list(_pool(size, os.getpid()).map(job, items))
+
+
+def shares(work: float, most: float = float("inf")) -> int:
+    """Into how many pieces to cut some work: one a thread, or more so that none is larger than `most`."""
+    if work < 2 * WORTH_A_THREAD:
+        return 1
+    busy = min(count(), int(work // WORTH_A_THREAD))
+    return busy * (int(work / (busy * most)) + 1)
+
+
+def even_slices(rows: int, pieces: int) -> list[slice]:
+    """Consecutive ranges of about equal length that cover the rows."""
+    pieces = max(1, min(pieces, rows))
+    return [slice(start, stop) for start, stop in pairwise(rows * cut // pieces for cut in range(pieces + 1))]
