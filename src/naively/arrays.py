@@ -19,6 +19,11 @@ def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:
 ONES = frozen(np.empty(0))
 
 
+def as_numpy(column: Any) -> Array:
+    """A view of a numeric Arrow array without nulls. Arrow's own `to_numpy` would import pandas."""
+    return np.from_dlpack(column)
+
+
 def safe_ratio(top: Array, bottom: Array | float, otherwise: Array | float = 0.0) -> Array:
     """`top / bottom` where the bottom is positive."""
     positive = np.greater(bottom, 0)

@@ -144,6 +144,8 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
         message = "A column-vector y was passed when a 1d array was expected. It was read as one label a row."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
         y = np.asarray(y)[:, 0]
+    if model.target is None and isinstance(name := getattr(y, "name", None), str) and name:
+        model.target = name
     schema_before, classes_before = model.schema, model.classes
     model.learn(table, y, weights, classes)
     if not model.schema.names:

@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 # Scores are finished a few rows at a time, while they are in the cache.
 _SCORES_A_SLICE = 1 << 17
+# Texts differ in length, and more slices than threads even that out.
+_WORK_A_SLICE = 1 << 20
 _deriving = threading.RLock()
 
 
@@ -43,6 +45,8 @@ class Model:
     classes: Array = field(default_factory=lambda: np.empty(0))
     class_weights: Array = field(default_factory=lambda: np.empty(0))
     tallies: list[Tally] = field(default_factory=list)
+    # The name of the column that held the labels, if it had one.
+    target: str | None = None
     _derived: Derived | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,7 +117,7 @@ class Model:
             score(slice(0, 1))
         elif table.n_rows:
             work = sum(_size(of_part) for of_part in data) + scores.size
-            pieces = max(threads.shares(work), threads.shares(scores.size, _SCORES_A_SLICE))
+            pieces = max(threads.shares(work, _WORK_A_SLICE), threads.shares(scores.size, _SCORES_A_SLICE))
             threads.run(score, threads.even_slices(table.n_rows, pieces), work)
         return scores
 

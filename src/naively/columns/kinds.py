@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from naively.arrays import Array, as_numpy
 from naively.columns.dates import looks_like_date
 from naively.columns.numbers import as_truths, looks_like_number
 from naively.columns.reading import Kind, floats, is_string, read
@@ -58,15 +59,19 @@ def _named_like_id(name: Name) -> bool:
     return not words or words[0].lower() in ("id", "unnamed") or words[-1].lower() in _ID_WORDS
 
 
-def _numbers_are_ids(values: np.ndarray[tuple[int], np.dtype[np.float64]], name: Name) -> bool:
+def _numbers_are_ids(values: Array, name: Name) -> bool:
     """Whole, all different, and either named like an id or counting the rows."""
     is_named = _named_like_id(name) and not str(name).isdecimal()
     if len(values) < (_FEWEST_FOR_NAMED_ID if is_named else _FEWEST_FOR_ID):
         return False
-    head = values[:_FEWEST_FOR_ID].tolist()
-    if len(set(head)) < len(head) or not all(float(value).is_integer() for value in head):
+    head = [value for value in values[:_FEWEST_FOR_ID].tolist() if value == value]
+    if (
+        len(head) < _FEWEST_FOR_NAMED_ID
+        or len(set(head)) < len(head)
+        or not all(float(value).is_integer() for value in head)
+    ):
         return False
-    ordered = np.sort(values.astype(np.float64))
+    ordered = np.sort(values[~np.isnan(values)].astype(np.float64))
     steps = np.diff(ordered)
     return bool(steps.min() >= 1 and (is_named or (ordered[0] in (0, 1) and steps.max() == 1)))
 
@@ -77,7 +82,7 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     # Spread over the whole column, because files are often sorted. Long cells are judged by their start.
     rows = np.linspace(0, len(present) - 1, min(len(present), _SAMPLE)).astype(np.int64)
     counted = pc.value_counts(present.take(rows))
-    values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), np.from_dlpack(counted.field("counts"))
+    values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), as_numpy(counted.field("counts"))
     if has_family and as_truths(values) is not None:
         return Kind.NUMBER
     if pc.any(pc.match_substring_regex(values, r"^[^a-zA-Z]*\d|^\s*[a-zA-Z]{3,9}[., ]+.*\d\d")).as_py():
@@ -91,7 +96,7 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     if words.as_py() == 0:
         return Unusable.EMPTY
     is_alone = len(table.names) == 1
-    if words.as_py() >= (2 if is_alone else 6 if variety < 0.05 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
+    if words.as_py() >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
     if (
         table.is_named
@@ -105,7 +110,7 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     return Kind.CATEGORY
 
 
-def _nearly_all(matches: pa.Array, counts: np.ndarray[tuple[int], np.dtype[np.int64]]) -> bool:
+def _nearly_all(matches: pa.Array, counts: Array) -> bool:
     """Whether these distinct values all match, but for what look like slips. Reading the column reports those."""
     verdicts = floats(matches)
     good, bad = verdicts == 1, verdicts == 0

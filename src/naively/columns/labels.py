@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.arrays import ONES, Array, frozen
+from naively.arrays import ONES, Array, as_numpy, frozen
 from naively.columns.cells import is_missing, single_array
 from naively.errors import InputError, listing
 from naively.kernels.counting import count_codes, order_by_class
@@ -52,6 +52,14 @@ class Labels:
 
 def encode_labels(labels: Any) -> tuple[Array, Array]:
     """The sorted classes, with the type that they came in, and each row's place among them."""
+    if isinstance(getattr(labels, "dtype", None), np.dtype) and labels.dtype.kind == "i" and labels.ndim == 1:
+        # Small whole numbers, the commonest labels, need no hashing.
+        numbers = np.asarray(labels)
+        if len(numbers) and (largest := int(numbers.view(numbers.dtype.str.replace("i", "u")).max())) < 128:
+            is_used = np.zeros(largest + 1, bool)
+            is_used[numbers] = True
+            codes = numbers if is_used.all() else (np.cumsum(is_used, dtype=np.int32) - 1).take(numbers)
+            return np.flatnonzero(is_used).astype(numbers.dtype), frozen(codes, np.int32)
     column, dtype = _label_column(labels)
     if not len(column):
         return np.empty(0), np.empty(0, np.int32)
@@ -59,7 +67,7 @@ def encode_labels(labels: Any) -> tuple[Array, Array]:
     if encoded.null_count:
         row = pc.index(encoded.is_null(), True).as_py()
         raise InputError(f"y has no label at row {row}: it is None or NaN. Label that row or leave it out.")
-    codes = np.from_dlpack(encoded.indices)
+    codes = as_numpy(encoded.indices)
     levels = encoded.dictionary.to_numpy(zero_copy_only=False)
     used = np.flatnonzero(np.bincount(codes, minlength=len(levels))) if column is encoded else np.arange(len(levels))
     if len(used) > MOST_CLASSES:

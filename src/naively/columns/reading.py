@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively import threads
-from naively.arrays import Array
+from naively.arrays import Array, as_numpy
 from naively.columns.cells import single_array, spell_number, to_arrow
 from naively.columns.dates import parse_dates
 from naively.columns.numbers import UnreadableCell, parse_numbers
@@ -33,7 +33,8 @@ class Kind(StrEnum):
 def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
     """Spans for a category or a text. Otherwise a rows-by-columns matrix, with NaN for gaps and dates in seconds."""
     if kind is Kind.CATEGORY:
-        return _categories(table.column(names[0]))
+        column = table.column(names[0])
+        return _categories(table.respell(names[0], column) if table.respell else column)
     if kind is Kind.TEXT:
         return _spans(table.column(names[0]))
     if table.matrix is not None and kind is not Kind.DATE:
@@ -113,8 +114,8 @@ def _spans(column: pa.Array) -> Spans:
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     levels = Spans.of_arrow(spell_levels(encoded.dictionary))
     if not encoded.null_count:
-        return levels[np.from_dlpack(encoded.indices)]
-    return levels[np.from_dlpack(encoded.indices.fill_null(0))].without(null_mask(encoded.indices))
+        return levels[as_numpy(encoded.indices)]
+    return levels[as_numpy(encoded.indices.fill_null(0))].without(null_mask(encoded.indices))
 
 
 def spell_levels(levels: pa.Array) -> pa.Array:

@@ -60,6 +60,11 @@ class Spans:
         lengths: Array = self.stops - self.starts
         return lengths - self.skip if self.skip else lengths
 
+    def to_arrow(self) -> pa.Array:
+        """Only for strings that lie end to end, as a vocabulary's do."""
+        offsets = np.concatenate([self.starts, self.stops[-1:] if len(self) else [0]])
+        return pa.LargeStringArray.from_buffers(len(self), pa.py_buffer(offsets), pa.py_buffer(self.data))
+
     def to_bytes(self) -> list[bytes]:
         data = self.data.data
         return [bytes(data[a + self.skip : b]) for a, b in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]

@@ -49,11 +49,8 @@ class Table:
     is_records: bool = False
     is_text: bool = False
     origin: Origin = field(default_factory=Origin)
-
-    @classmethod
-    def of_columns(cls, columns: Mapping[Any, pa.Array], origin: Origin | None = None) -> Self:
-        arrays = list(columns.values())
-        return cls(list(columns), len(arrays[0]) if arrays else 0, arrays.__getitem__, origin=origin or Origin())
+    # Applied to a column before it is read as categories.
+    respell: Callable[[Name, pa.Array], pa.Array] | None = None
 
     @property
     def is_named(self) -> bool:
@@ -90,13 +87,6 @@ class Table:
     def drop(self, name: Name) -> Self:
         kept = [other for other in self.names if other != name]
         return replace(self, names=kept, fetch=lambda position: self.column(kept[position]), matrix=None)
-
-    def with_columns(self, changed: Mapping[Name, pa.Array]) -> Self:
-        def fetch(position: int) -> pa.Array:
-            name = self.names[position]
-            return changed[name] if name in changed else self.column(name)
-
-        return replace(self, fetch=fetch, matrix=None) if changed else self
 
     def fault(self, name: Name, row: int, problem: str) -> InputError:
         """An error that points at one cell."""

@@ -59,7 +59,7 @@ class Smoothed(Family):
             raise InputError("prior belongs to the m-estimate. Give m too: how many rows the prior is worth.")
         if self.prior in ("uniform", "overall"):
             return
-        shares = list(self.prior.values()) if isinstance(self.prior, Mapping) else [self.prior]
+        shares: Any = list(self.prior.values()) if isinstance(self.prior, Mapping) else [self.prior]
         if not all(isinstance(share, float | int) and 0 < share < 1 for share in shares):
             raise InputError(f'prior is {self.prior!r}. Give "uniform", "overall", or probabilities between 0 and 1.')
         if not self.is_binary and sum(shares) > 1 + 1e-6:

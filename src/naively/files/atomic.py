@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block succeeds. It keeps the old file's permissions and links to it."""
+    """A file that takes the place of `path` if the block succeeds. Permissions and symbolic links are kept."""
     if Path(path).exists() and not Path(path).is_file():
         # A pipe or a device has nothing to protect, and must not be replaced.
         with Path(path).open("wb") as file:

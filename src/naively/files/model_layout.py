@@ -45,6 +45,7 @@ def describe(model: Model) -> dict[str, Any]:
             "costs": [_plain((*pair, cost)) for pair, cost in settings.costs.items()],
         },
         "classes": {"dtype": model.classes.dtype.str, "values": _plain(model.classes.tolist())},
+        "target": model.target,
         "class_weights": model.class_weights,
         "columns": _describe_names(schema.names),
         "set_aside": list(schema.set_aside.items()),
@@ -76,6 +77,7 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
         parts.append(part)
     schema = Schema(names, tuple(parts), {name: str(why) for name, why in description["set_aside"]})
     model = Model(_rebuild_settings(description["settings"]), schema, classes, class_weights, tallies)
+    model.target = description["target"] and str(description["target"])
     require(class_weights.any() and model.prior.any(), "no class has any rows")
     return model
 

@@ -105,8 +105,8 @@ def keep_distinct(indptr: Array, ids: Array, seen: Array, out_indptr: Array, out
         size, shift = 16, 60
         while size < min(4 * (indptr[row + 1] - indptr[row]), len(seen)):
             size, shift = size * 2, shift - 1
-        for slot in range(size):
-            seen[slot] = -1
+        for place in range(size):
+            seen[place] = -1
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
             token = ids[at]
             slot = uint64(token) * uint64(0x9E3779B97F4A7C15) >> uint64(shift)

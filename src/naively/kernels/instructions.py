@@ -11,9 +11,10 @@ from numba.extending import intrinsic
 instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [arguments[1]])
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, place: int = 0) -> Any:
+    """The address of an item, from the arguments that are its array and, next, its index."""
+    array = context.make_array(signature.args[place])(context, builder, arguments[place])
+    return builder.gep(array.data, [arguments[place + 1]])
 
 
 @instruction
@@ -61,3 +62,22 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.fma(*arguments)
 
     return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@instruction
+def add_four(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
+    """`sums[at:at + 4] += factor * values[start:start + 4]`, without the checks that guard a vectorised loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        target, source = (
+            builder.bitcast(_address(context, builder, signature, arguments, array), four.as_pointer())
+            for array in (0, 2)
+        )
+        factors = ir.Constant(four, None)
+        for lane in range(4):
+            factors = builder.insert_element(factors, arguments[4], cgutils.int32_t(lane))
+        scaled = builder.fmul(builder.load(source, align=8), factors)
+        builder.store(builder.fadd(builder.load(target, align=8), scaled), target, align=8)
+
+    return types.void(sums, types.int64, values, types.int64, types.float64), generate

@@ -4,6 +4,8 @@ With that precision plain sums are safe. They add and subtract, a variance survi
 removing an outlier leaves the rest intact. `sums` has the shape (classes, 6, columns).
 """
 
+from typing import Any
+
 from numpy import uint64
 
 from naively.arrays import Array
@@ -28,7 +30,7 @@ def _times(high: float, low: float, factor: float) -> tuple[float, float]:
 
 
 @inline
-def _add_to(sums: Array, label: int, which: int, column: int, high: float, low: float) -> None:
+def _add_to(sums: Array, label: Any, which: int, column: int, high: float, low: float) -> None:
     sums[label, which, column], sums[label, which + 1, column] = _add(
         sums[label, which, column], sums[label, which + 1, column], high, low
     )
@@ -43,8 +45,12 @@ def add_rows(matrix: Array, classes: Array, weights: Array, sums: Array) -> None
         for column in range(matrix.shape[1]):
             value = float(matrix[row, column])
             share, value = (weight, value) if value == value else (0.0, 0.0)
-            high, low = _times(share, 0.0, value)
-            _add_to(sums, label, WEIGHT, column, share, 0.0)
+            if len(weights):
+                high, low = _times(share, 0.0, value)
+                _add_to(sums, label, WEIGHT, column, share, 0.0)
+            else:
+                high, low = value, -0.0
+                sums[label, WEIGHT, column] += share
             _add_to(sums, label, VALUE, column, high, low)
             high, low = _times(high, low, value)
             _add_to(sums, label, SQUARE, column, high, low)

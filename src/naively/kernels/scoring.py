@@ -5,10 +5,12 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel
+from naively.kernels.instructions import add_four, prefetch
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
-_TILE = 128
+SPILL = 3
+_TILE = 256
 _FAR_BELOW = -1e300
 
 
@@ -78,28 +80,47 @@ def add_bags(
     baselines: Array,
     scores: Array,
 ) -> None:
-    """Add each token's cells, and its strengths times the baselines. Ids outside the vocabulary add nothing."""
-    width = scores.shape[1]
+    """Add each token's cells, and its strengths times the baselines. The last key, which is empty, is the unknown."""
+    width, unknown = scores.shape[1], uint64(len(strengths) - 1)
+    # Whole rows are added four at a time. What spills past the last class lands in spare room, here and in `weights`.
+    stride = width + -width % 4
+    # Tokens take turns on several sets of sums, so that each need not wait for the last one's store.
+    turns = 4 if width <= 64 else 1
+    sums = np.empty(turns * stride)
+    whole, partial = np.empty(_TILE, uint64), np.empty(_TILE, uint64)
     for row in range(len(indptr) - 1):
-        for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            key = uint64(ids[at])
-            if key < uint64(len(strengths)):
-                amount = float(values[at]) if len(values) else 1.0
-                start, stop = places[key], places[key + uint64(1)]
-                if stop - start == width:
-                    for label in range(width):
-                        scores[row, label] += amount * weights[uint64(start + label)]
-                else:
-                    for cell in range(uint64(start), uint64(stop)):
-                        scores[row, uint64(classes[cell])] += amount * weights[cell]
+        for label in range(len(sums)):
+            sums[label] = 0.0
+        for first in range(indptr[row], indptr[row + 1], _TILE):
+            # Sorting the tokens first, without branches, leaves loops that the processor can predict.
+            n_whole = n_partial = 0
+            for at in range(uint64(first), uint64(min(first + _TILE, indptr[row + 1]))):
+                key = min(uint64(ids[at]), unknown)
+                size = places[key + uint64(1)] - places[key]
+                prefetch(weights, places[key])
+                whole[uint64(n_whole)] = partial[uint64(n_partial)] = at
+                n_whole += size == width
+                n_partial += (size > 0) & (size < width)
+            for token in range(n_whole):
+                at = whole[token]
+                start, amount = places[uint64(ids[at])], float(values[at]) if len(values) else 1.0
+                turn = (token & (turns - 1)) * stride
+                for label in range(0, stride, 4):
+                    add_four(sums, turn + label, weights, start + label, amount)
+            for token in range(n_partial):
+                at = partial[token]
+                key, amount = uint64(ids[at]), float(values[at]) if len(values) else 1.0
+                for cell in range(uint64(places[key]), uint64(places[key + uint64(1)])):
+                    sums[uint64(classes[cell])] += amount * weights[cell]
         for rank in range(len(baselines)):
             mass = 0.0
             for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-                key = uint64(ids[at])
-                if key < uint64(len(strengths)):
-                    mass += strengths[key, rank] * (float(values[at]) if len(values) else 1.0)
+                mass += strengths[min(uint64(ids[at]), unknown), rank] * (float(values[at]) if len(values) else 1.0)
             for label in range(width):
-                scores[row, label] += mass * baselines[rank, label]
+                sums[label] += mass * baselines[rank, label]
+        for turn in range(turns):
+            for label in range(width):
+                scores[row, label] += sums[uint64(turn * stride + label)]
 
 
 @kernel

@@ -1,9 +1,10 @@
 """The weight, mean and variance of some numeric columns in each class."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +19,13 @@ LARGEST_VALUE = 1e100
 # A variance this small beside the mean's square is rounding: the column is constant.
 _NOISE = 1e-26
 _CELLS_A_PIECE = 1 << 19
+
+
+def _aligned_zeros(n_classes: int, width: int) -> Array:
+    """Sums whose every row starts a cache line, so that no vector store straddles two."""
+    shape = n_classes, 6, width + -width % 8
+    memory = np.zeros(math.prod(shape) + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 class Summary(NamedTuple):
@@ -36,15 +44,15 @@ class Moments(Tally):
     def of(cls, matrix: Array, labels: Labels) -> Self:
         dtype = np.float32 if matrix.dtype == np.float32 else np.float64
 
-        def tally(share: slice) -> Self:
-            sums = np.zeros((labels.n_classes, 6, matrix.shape[1]))
+        def tally(share: slice) -> Any:
+            sums = _aligned_zeros(labels.n_classes, matrix.shape[1])
             rows, of_rows = matrix[share], labels[share]
             # Rows that need converting are converted a few at a time, while they are in the cache.
             is_ready = rows.flags.c_contiguous and rows.dtype == dtype
             for piece in threads.even_slices(len(rows), 1 if is_ready else 1 + rows.size // _CELLS_A_PIECE):
                 of_piece = of_rows[piece]
                 moments.add_rows(frozen(rows[piece], dtype), of_piece.codes, of_piece.weights, sums)
-            return cls(sums)
+            return cls(sums[:, :, : matrix.shape[1]].copy())
 
         return reduce(cls.plus, threads.run(tally, threads.even_slices(len(matrix), threads.shares(matrix.size))))
 

@@ -29,12 +29,13 @@ class BagWeights:
     @classmethod
     def of(cls, indptr: Array, classes: Array, weights: Array, strengths: Array, baselines: Array) -> Self:
         baselines = np.atleast_2d(baselines)
-        strengths = strengths.reshape(len(indptr) - 1, len(baselines))
+        strengths = np.concatenate([strengths.reshape(-1, len(baselines)), np.zeros((1, len(baselines)))])
         # A key that is in many classes gets a cell in all: adding a whole row at once is faster than picking.
         sizes, width = np.diff(indptr), baselines.shape[1]
-        places = np.zeros(len(indptr), np.int64)
-        np.cumsum(np.where(3 * sizes > width, width, sizes), out=places[1:])
-        spread = np.zeros(places[-1], np.int32), np.zeros(places[-1])
+        places = np.zeros(len(indptr) + 1, np.int64)
+        np.cumsum(np.where(4 * sizes > width, width, sizes), out=places[1:-1])
+        places[-1] = places[-2]
+        spread = np.zeros(places[-1], np.int32), np.zeros(places[-1] + scoring.SPILL)
         scoring.spread_cells(frozen(indptr), frozen(classes), frozen(weights), places, width, *spread)
         return cls(places, *spread, frozen(strengths, np.float64), frozen(baselines))
 

@@ -73,9 +73,8 @@ class CharacterTable:
 
     def _normal_form(self, character: str) -> str:
         form = unicodedata.normalize("NFKD", character)
-        if len(form) > 1 and unicodedata.category(character)[0] == "S":
-            # Spelled out, the sign in "Java™" would become part of the word.
-            form = unicodedata.normalize("NFD", character)
+        if unicodedata.category(character)[0] == "S" and sum(map(str.isalnum, form)) > 1:
+            return character  # spelled out, the sign in "Java™" would become part of the word
         return unicodedata.normalize("NFKD", form.casefold()) if self._lowercase else form
 
     def _entry(self, piece: str) -> int:

@@ -59,4 +59,4 @@ def word_list(option: str, words: Any) -> tuple[str, ...]:
     listed = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [None]
     if not all(isinstance(word, str) for word in listed):
         raise InputError(f"{option} must be a list of strings.")
-    return tuple(sorted(set(listed)))  # type: ignore[type-var, arg-type]
+    return tuple(sorted(set(listed)))  # type: ignore[arg-type]

@@ -1,0 +1,3 @@
+from naively.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command group, and how it fails."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from naively import __version__
+from naively.cli.messages import printable
+from naively.cli.predict import predict
+from naively.cli.train import train
+from naively.errors import NaivelyError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # The reader has all that it wants, as `head` does. Python would complain when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except NaivelyError as error:
+            raise click.ClickException(printable(error)) from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{place}{error.strerror or error}")) from None
+        except MemoryError:
+            raise click.ClickException("There is not enough memory for this.") from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="naively")
+def main() -> None:
+    """Naive Bayes for tables, text and e-mail.
+
+    \b
+    Example:
+      naively train tickets.csv --target team -o tickets.naively
+      naively predict tickets.naively new-tickets.csv
+    """
+
+
+for command in (train, predict):
+    main.add_command(command)

@@ -1,0 +1,116 @@
+"""Options that several commands share."""
+
+import codecs
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from naively.cli.messages import announce_compiling, tell
+
+Command = Callable[..., Any]
+
+
+def _delimiter(_: object, __: object, given: str | None) -> str | None:
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '\r\n"\\'):
+        raise click.BadParameter('give one character, or "tab".')
+    return delimiter
+
+
+def _encoding(_: object, __: object, given: str | None) -> str | None:
+    try:
+        "".encode(given or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f'there is no encoding "{given}". Common ones are utf-8, cp1252 and utf-16.') from None
+    return given and codecs.lookup(given).name
+
+
+def reads_data(command: Command) -> Command:
+    """Adds the options that say how to read a data file. The command gets them as one `request`."""
+
+    @click.option("--names", metavar="A,B,...", help="The columns of a file that has no header.")
+    @click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="The separator, if it is guessed wrongly.")
+    @click.option("--encoding", metavar="NAME", callback=_encoding, help="The encoding, if it is guessed wrongly.")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
+    @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/2024.")
+    @wraps(command)
+    def with_request(names: str | None, delimiter: Any, encoding: Any, decimal: Any, dates: Any, **others: Any) -> Any:
+        from naively.files.request import Request
+
+        announce_compiling()
+        listed = None if names is None else [name.strip() for name in names.split(",")]
+        request = Request((), listed, delimiter, encoding, decimal, dates and dates == "day-first", tell)
+        return command(request=request, **others)
+
+    return with_request
+
+
+def _pairs(_: object, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for item in given:
+        # A family's options hold "=" too, and so may a label, as in "<=50K".
+        head, bracket, tail = item.partition("(") if item.endswith(")") else (item, "", "")
+        name, equals, value = head.rpartition("=") if "=" in head else item.partition("=")
+        if not equals:
+            raise click.BadParameter(f'"{item}" should look like {option.metavar}.')
+        pairs[name] = value + (bracket + tail if "=" in head else "")
+    return pairs
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise click.UsageError(f'"{text}" is not a number.') from None
+
+
+def sets_model(command: Command) -> Command:
+    """Adds the options that shape a model. The command gets them as one `settings`."""
+
+    @click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="NAME=FAMILY",
+        callback=_pairs,
+        help="categorical, binned, gaussian, poisson, multinomial, bernoulli, complement, presence or ignore; "
+        'with options, "text=multinomial(ngrams=2)". Other columns are inferred.',
+    )
+    @click.option("--no-tune", is_flag=True, help="The textbook model: no weights and no calibration.")
+    @click.option("--alpha", type=float, help="Added to every count. With --no-tune, the default is 1.")
+    @click.option("--prior", "priors", multiple=True, metavar="CLASS=P", callback=_pairs, help="A class's prior.")
+    @click.option("--uniform-prior", is_flag=True, help="Give every class the same prior.")
+    @click.option(
+        "--cost",
+        "costs",
+        multiple=True,
+        type=(str, str, float),
+        metavar="TRUE PREDICTED COST",
+        help="The cost of one kind of mistake. Others cost 1.",
+    )
+    @wraps(command)
+    def with_settings(
+        columns: Any, no_tune: bool, alpha: Any, priors: Any, uniform_prior: bool, costs: Any, **others: Any
+    ) -> Any:
+        from naively.settings import Settings
+
+        if priors and uniform_prior:
+            raise click.UsageError("Give --prior or --uniform-prior, not both.")
+        prior = "uniform" if uniform_prior else {label: _number(share) for label, share in priors.items()} or None
+        by_pair = {(true, predicted): cost for true, predicted, cost in costs}
+        return command(settings=Settings.of(columns, alpha, not no_tune, prior, by_pair), **others)
+
+    return with_settings
+
+
+def refuse_overwriting(output: str | None, *inputs: str) -> None:
+    from pathlib import Path
+
+    if (
+        output
+        and Path(output).is_file()
+        and any(Path(path).exists() and Path(path).samefile(output) for path in inputs)
+    ):
+        raise click.UsageError(f"{output} is also an input, and would be lost. Choose another name for -o.")

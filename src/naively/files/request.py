@@ -1,0 +1,33 @@
+"""What a command knows before it reads a data file, and what a format's reader hands back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from naively.arrays import Array
+
+
+@dataclass(frozen=True)
+class Request:
+    # Columns that the command will look for. They show which row is the header.
+    wanted: Sequence[str] = ()
+    # The columns of a file that has no header.
+    names: Sequence[str] | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    # Called with each thing that the user should know.
+    tell: Callable[[str], None] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a file as an Arrow table, with the number by which the user would find each."""
+
+    cells: Any
+    numbers: Array
+    # Whether the cells are strings as someone typed them, not values with types of their own.
+    are_typed_in: bool = False
+    # The decimal mark to assume if the cells do not show it. None means that it is anyone's guess.
+    decimal: str | None = "."

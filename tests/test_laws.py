@@ -1,0 +1,170 @@
+"""What holds for every family, on seeded awkward tables."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from known import EVERY_FAMILY, mixed_table
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import naively
+from naively import NaiveBayes, threads
+
+pytestmark = pytest.mark.parametrize("seed", range(3))
+
+
+def textbook(columns=EVERY_FAMILY, **options):
+    return NaiveBayes(columns, tune=False, **options)
+
+
+def assert_same(first, second, query, tolerance=1e-9):
+    assert_array_equal(first.classes_, second.classes_)
+    assert_allclose(first.predict_proba(query), second.predict_proba(query), atol=tolerance)
+
+
+def test_any_batching_equals_one_fit(seed):
+    X, y = mixed_table(seed)
+    streamed = textbook()
+    cuts = np.sort(np.random.default_rng(seed).choice(range(2, len(y)), 9, replace=False))
+    for rows in np.split(np.argsort(y)[::-1], [1, *cuts]):
+        streamed.partial_fit(X.iloc[rows], y[rows])
+    assert_same(streamed, textbook().fit(X, y), mixed_table(99)[0])
+
+
+def test_threads_change_nothing(seed, monkeypatch):
+    X, y = mixed_table(seed)
+    alone = textbook().fit(X, y).predict_proba(X)
+    monkeypatch.setattr(threads, "WORTH_A_THREAD", 10)
+    monkeypatch.setenv("NAIVELY_THREADS", str(3 + seed))
+    assert_allclose(textbook().fit(X, y).predict_proba(X), alone, atol=1e-12)
+
+
+@pytest.mark.parametrize("columns", [EVERY_FAMILY, {"height": "binned", "offset": "binned"}, None])
+def test_row_and_column_order_change_nothing(seed, columns):
+    X, y = mixed_table(seed, rows=700)
+    rows = np.random.default_rng(seed).permutation(len(y))
+    shuffled = textbook(columns).fit(X.iloc[rows, ::-1], y[rows])
+    assert_same(shuffled, textbook(columns).fit(X, y), X.sample(frac=1, axis=1, random_state=seed))
+
+
+CONTAINERS = {
+    "polars": pl.from_pandas,
+    "arrow": pa.Table.from_pandas,
+    "chunked": lambda X: pa.concat_tables([(table := pa.Table.from_pandas(X))[:7], table[7:]]),
+    "objects": lambda X: X.astype(object),
+    "nullable": lambda X: X.convert_dtypes(),
+    "records": lambda X: X.to_dict("records"),
+    "sparse records": lambda X: [row.dropna().to_dict() for _, row in X.iterrows()],
+    "columns": lambda X: X.to_dict("list"),
+    "categories": lambda X: X.astype({"colour": "category", "code": "category", "title": "category"}),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_containers_change_nothing(seed, container):
+    X, y = mixed_table(seed)
+    other, expected = CONTAINERS[container](X), textbook().fit(X, y).predict_proba(X)
+    assert_allclose(textbook().fit(other, y.tolist()).predict_proba(X), expected, atol=1e-9)
+    assert_allclose(textbook().fit(X, y).predict_proba(other), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "family", ["gaussian", "poisson", "binned", "categorical", "multinomial", "bernoulli", "presence"]
+)
+def test_layouts_of_a_matrix_change_nothing(seed, family):
+    random = np.random.default_rng(seed)
+    X, y = random.poisson(1, (300, 11)), random.integers(3, size=300)
+    expected = textbook(family).fit(X, y).predict_proba(X)
+    layouts = [
+        np.asfortranarray(X, float),
+        X.astype("f4"),
+        X.astype("u1"),
+        X.astype(">f8"),
+        X.tolist(),
+        pd.DataFrame(X),
+    ]
+    layouts += [np.repeat(X * 1.0, 2, axis=1)[:, ::2], (X[::-1] * 1.0)[::-1], sparse.csc_array(X), sparse.coo_matrix(X)]
+    for other in layouts:
+        assert_allclose(textbook(family).fit(other, y).predict_proba(other), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binned"])
+@pytest.mark.parametrize("rows", [40, 2000])
+def test_units_change_nothing(seed, family, rows):
+    random = np.random.default_rng(seed)
+    y = random.integers(3, size=rows)
+    X, query = random.normal(y[:, None], 1, (rows, 3)).round(3), random.normal(1, 1, (200, 3)).round(3)
+    scale, shift = np.array([1e-9, 1.8, 1e12]), np.array([0, 32, 0])
+    converted = textbook(family).fit(X * scale + shift, y).predict_proba(query * scale + shift)
+    assert_allclose(converted, textbook(family).fit(X, y).predict_proba(query), atol=1e-9)
+
+
+def test_a_missing_value_adds_no_evidence(seed):
+    X, y = mixed_table(seed)
+    model = textbook().fit(X, y)
+    assert_allclose(model.predict_proba([{}])[0], pd.Series(y).value_counts(normalize=True).sort_index())
+    for name in set(EVERY_FAMILY) - {"apples", "pears"}:
+        without = textbook(EVERY_FAMILY | {name: "ignore"}).fit(X, y)
+        assert_allclose(model.predict_proba(X.assign(**{name: None})), without.predict_proba(X), atol=1e-9)
+
+
+def test_unseen_values_and_constant_columns_add_no_evidence(seed):
+    X, y = mixed_table(seed)
+    constants = {"one": 0.1, "same": "yes", "cut": 7.0, "fixed": 7.0}
+    families = EVERY_FAMILY | {"cut": "binned", "fixed": naively.Binned(edges=[1, 9])}
+    model = textbook(families).fit(X.assign(**constants), y)
+    texts = {name: X[name] + " unheard of" for name in ("title", "body", "notes", "tags")}
+    query = X.assign(colour="puce", code=-5, **texts, **constants | {"one": 55.0})
+    assert_allclose(
+        model.predict_proba(query), textbook().fit(X, y).predict_proba(X.assign(colour=None, code=None)), atol=1e-9
+    )
+
+
+def test_weights_equal_repeated_rows(seed):
+    X, y = mixed_table(seed)
+    weights = np.random.default_rng(seed).integers(0, 4, len(y)) * (y != "dog")
+    repeated = np.repeat(np.arange(len(y)), weights)
+    assert_same(textbook().fit(X, y, weights), textbook().fit(X.iloc[repeated], y[repeated]), X)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_probabilities_are_finite_and_sum_to_one(seed, alpha):
+    X, y = mixed_table(seed, rows=12)
+    wild = mixed_table(seed + 10)[0].assign(
+        height=np.resize([np.inf, -np.inf, 1e308, 5e-324], 120), visits=np.resize([np.inf, 1e308], 120), apples=1e308
+    )
+    wild.loc[0, "title"] = "a b " * 50_000
+    model = textbook(alpha=alpha).fit(X, y)
+    assert_allclose(model.predict_proba(wild).sum(axis=1), 1)
+    assert_allclose(np.exp(model.predict_log_proba(wild)), model.predict_proba(wild), atol=1e-12)
+
+
+def test_predicting_changes_nothing(seed, tmp_path):
+    X, y = mixed_table(seed)
+    query = mixed_table(seed + 10)[0]
+    kept = query.copy(deep=True)
+    model = textbook().fit(X, y)
+    model.save(tmp_path / "before")
+    model.predict(query)
+    model.save(tmp_path / "after")
+    assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+    pd.testing.assert_frame_equal(query, kept)
+
+
+def test_saving_and_copying_change_nothing(seed, tmp_path):
+    X, y = mixed_table(seed)
+    more = mixed_table(seed + 10)
+    model = textbook(EVERY_FAMILY | {"offset": "binned"}, priors="uniform", costs={("ant", "bee"): 9}).fit(X, y)
+    model.save(tmp_path / "model")
+    copies = [naively.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)]
+    for other in copies:
+        assert_same(other, model, X, 0)
+        assert_array_equal(other.predict(X), model.predict(X))
+    model.partial_fit(*more)
+    for other in copies:
+        assert_same(other.partial_fit(*more), model, X)
