@@ -61,7 +61,7 @@ def _from_array(array: np.ndarray[Any, Any]) -> Table:
     if array.dtype.names:
         return _from_columns(array.dtype.names, len(array), [array[name] for name in array.dtype.names])
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float if array.dtype.kind in "fiub" else object).filled(np.nan)
+        array = np.ma.filled(array.astype(float if array.dtype.kind in "fiub" else object), np.nan)
     array = np.asarray(array)
     if array.ndim == 1 and array.dtype.kind in "OUST":
         return _from_list(array.tolist())

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+import chardet
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
@@ -18,8 +19,6 @@ _SAMPLE = 1 << 20
 
 def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[str, str, bool]:
     """The start of a file as text, its encoding, and whether that is all of it."""
-    from charset_normalizer import from_bytes
-
     with open_file() as file:
         sample = file.read(_SAMPLE)
         is_whole = not file.read(1)
@@ -27,10 +26,10 @@ def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[st
         end = sample.rfind(b"\n") if b"\n" in sample else sample.rfind(b" ")
         sample = sample[: end - end % 4 * (b"\0" in sample)]
     if (encoding := request.encoding) is None:
-        if (guess := from_bytes(sample, threshold=0.5, preemptive_behaviour=False).best()) is None:
+        if (guess := chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False)["encoding"]) is None:
             raise InputError("it is not text. If it is, name its encoding with --encoding.")
-        encoding = "utf_8" if guess.encoding == "ascii" else guess.encoding
-        if encoding != "utf_8":
+        encoding = "utf-8" if guess in ("ascii", "utf-8-sig") else guess
+        if encoding != "utf-8":
             request.tell(
                 f"was read as {codecs.lookup(encoding).name}. If that is wrong, name its encoding with --encoding."
             )

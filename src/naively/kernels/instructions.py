@@ -64,20 +64,32 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
-@instruction
-def add_four(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
-    """`sums[at:at + 4] += factor * values[start:start + 4]`, without the checks that guard a vectorised loop."""
+def _row_adder(lanes: int) -> Callable[..., Any]:
+    @instruction
+    def add_rows(_: Any, sums: Any, at: Any, values: Any, offset: Any, starts: Any, factors: Any, count: Any) -> Any:
+        """To some sums from `at`, add `factors[i] * values[offset + starts[i]:]` for each i below `count`.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        four = ir.VectorType(ir.DoubleType(), 4)
-        target, source = (
-            builder.bitcast(_address(context, builder, signature, arguments, array), four.as_pointer())
-            for array in (0, 2)
-        )
-        factors = ir.Constant(four, None)
-        for lane in range(4):
-            factors = builder.insert_element(factors, arguments[4], cgutils.int32_t(lane))
-        scaled = builder.fmul(builder.load(source, align=8), factors)
-        builder.store(builder.fadd(builder.load(target, align=8), scaled), target, align=8)
+        The running sums stay in one vector register, which Numba's own loops do not manage.
+        """
 
-    return types.void(sums, types.int64, values, types.int64, types.float64), generate
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = ir.VectorType(ir.DoubleType(), lanes)
+            target = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+            source = _address(context, builder, signature, arguments, 2)
+            lists = [context.make_array(signature.args[n])(context, builder, arguments[n]).data for n in (4, 5)]
+            total = cgutils.alloca_once_value(builder, builder.load(target, align=8))
+            with cgutils.for_range(builder, arguments[6]) as loop:
+                start, factor = (builder.load(builder.gep(items, [loop.index])) for items in lists)
+                row = builder.load(builder.bitcast(builder.gep(source, [start]), vector.as_pointer()), align=8)
+                spread = ir.Constant(vector, None)
+                for lane in range(lanes):
+                    spread = builder.insert_element(spread, factor, cgutils.int32_t(lane))
+                builder.store(builder.fadd(builder.load(total), builder.fmul(row, spread)), total)
+            builder.store(builder.load(total), target, align=8)
+
+        return types.void(sums, types.int64, values, types.int64, starts, factors, types.int64), generate
+
+    return add_rows
+
+
+add_rows_of_two, add_rows_of_eight = _row_adder(2), _row_adder(8)

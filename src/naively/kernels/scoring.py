@@ -5,11 +5,11 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel
-from naively.kernels.instructions import add_four, prefetch
+from naively.kernels.instructions import add_rows_of_eight, add_rows_of_two, prefetch
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
-SPILL = 3
+SPILL = 7
 _TILE = 256
 _FAR_BELOW = -1e300
 
@@ -56,16 +56,27 @@ def add_curves(cells: Array, row_step: int, column_step: int, limits: Array, cur
 
 @kernel
 def spread_cells(
-    indptr: Array, classes: Array, weights: Array, places: Array, width: int, out_classes: Array, out: Array
+    indptr: Array,
+    classes: Array,
+    weights: Array,
+    strengths: Array,
+    baselines: Array,
+    places: Array,
+    out_classes: Array,
+    out: Array,
 ) -> None:
-    """Copy each key's cells to `places`. Where a key has room for all `width` classes, they go in class order."""
+    """Copy each key's cells to `places`. A key with room for every class gets its whole row, baselines included."""
+    width = baselines.shape[1]
     for key in range(len(indptr) - 1):
         start, place = indptr[key], places[key]
-        is_full = places[key + 1] - place == width
+        is_whole = places[key + 1] - place == width
         for offset in range(indptr[key + 1] - start):
             label = classes[uint64(start + offset)]
-            target = uint64(place + (label if is_full else offset))
+            target = uint64(place + (label if is_whole else offset))
             out_classes[target], out[target] = label, weights[uint64(start + offset)]
+        for rank in range(len(baselines) * is_whole):
+            for label in range(width):
+                out[uint64(place + label)] += strengths[key, rank] * baselines[rank, label]
 
 
 @arithmetic_kernel
@@ -80,47 +91,43 @@ def add_bags(
     baselines: Array,
     scores: Array,
 ) -> None:
-    """Add each token's cells, and its strengths times the baselines. The last key, which is empty, is the unknown."""
+    """Add each token's weights. The last key, which has none, stands for every id outside the vocabulary."""
     width, unknown = scores.shape[1], uint64(len(strengths) - 1)
-    # Whole rows are added four at a time. What spills past the last class lands in spare room, here and in `weights`.
-    stride = width + -width % 4
-    # Tokens take turns on several sets of sums, so that each need not wait for the last one's store.
-    turns = 4 if width <= 64 else 1
-    sums = np.empty(turns * stride)
-    whole, partial = np.empty(_TILE, uint64), np.empty(_TILE, uint64)
+    # What spills past the last class lands in spare room, here and in `weights`.
+    sums, masses = np.empty(width + SPILL), np.empty(len(baselines))
+    starts, amounts, others = np.empty(_TILE, np.int64), np.empty(_TILE), np.empty(_TILE, uint64)
     for row in range(len(indptr) - 1):
         for label in range(len(sums)):
             sums[label] = 0.0
+        for rank in range(len(masses)):
+            masses[rank] = 0.0
         for first in range(indptr[row], indptr[row + 1], _TILE):
-            # Sorting the tokens first, without branches, leaves loops that the processor can predict.
-            n_whole = n_partial = 0
+            # Sorting whole rows from the others first, without branches, leaves loops that the processor can predict.
+            n_whole = n_others = 0
             for at in range(uint64(first), uint64(min(first + _TILE, indptr[row + 1]))):
                 key = min(uint64(ids[at]), unknown)
-                size = places[key + uint64(1)] - places[key]
-                prefetch(weights, places[key])
-                whole[uint64(n_whole)] = partial[uint64(n_partial)] = at
-                n_whole += size == width
-                n_partial += (size > 0) & (size < width)
-            for token in range(n_whole):
-                at = whole[token]
-                start, amount = places[uint64(ids[at])], float(values[at]) if len(values) else 1.0
-                turn = (token & (turns - 1)) * stride
-                for label in range(0, stride, 4):
-                    add_four(sums, turn + label, weights, start + label, amount)
-            for token in range(n_partial):
-                at = partial[token]
-                key, amount = uint64(ids[at]), float(values[at]) if len(values) else 1.0
+                start = starts[uint64(n_whole)] = places[key]
+                amounts[uint64(n_whole)], others[uint64(n_others)] = values[at] if len(values) else 1.0, at
+                is_whole = places[key + uint64(1)] - start == width
+                n_whole += is_whole
+                n_others += (key != unknown) - is_whole
+                prefetch(weights, start)
+            if width <= 2:
+                add_rows_of_two(sums, 0, weights, 0, starts, amounts, n_whole)
+            else:
+                for label in range(0, width, 8):
+                    add_rows_of_eight(sums, label, weights, label, starts, amounts, n_whole)
+            for token in range(n_others):
+                key, amount = uint64(ids[others[token]]), float(values[others[token]]) if len(values) else 1.0
                 for cell in range(uint64(places[key]), uint64(places[key + uint64(1)])):
                     sums[uint64(classes[cell])] += amount * weights[cell]
-        for rank in range(len(baselines)):
-            mass = 0.0
-            for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-                mass += strengths[min(uint64(ids[at]), unknown), rank] * (float(values[at]) if len(values) else 1.0)
+                for rank in range(len(masses)):
+                    masses[rank] += amount * strengths[key, rank]
+        for rank in range(len(masses)):
             for label in range(width):
-                sums[label] += mass * baselines[rank, label]
-        for turn in range(turns):
-            for label in range(width):
-                scores[row, label] += sums[uint64(turn * stride + label)]
+                sums[label] += masses[rank] * baselines[rank, label]
+        for label in range(width):
+            scores[row, label] += sums[label]
 
 
 @kernel

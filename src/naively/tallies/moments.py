@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Moments(Tally):
     def of(cls, matrix: Array, labels: Labels) -> Self:
         dtype = np.float32 if matrix.dtype == np.float32 else np.float64
 
-        def tally(share: slice) -> Any:
+        def tally(share: slice) -> Array:
             sums = _aligned_zeros(labels.n_classes, matrix.shape[1])
             rows, of_rows = matrix[share], labels[share]
             # Rows that need converting are converted a few at a time, while they are in the cache.
@@ -52,9 +52,10 @@ class Moments(Tally):
             for piece in threads.even_slices(len(rows), 1 if is_ready else 1 + rows.size // _CELLS_A_PIECE):
                 of_piece = of_rows[piece]
                 moments.add_rows(frozen(rows[piece], dtype), of_piece.codes, of_piece.weights, sums)
-            return cls(sums[:, :, : matrix.shape[1]].copy())
+            return sums[:, :, : matrix.shape[1]].copy()
 
-        return reduce(cls.plus, threads.run(tally, threads.even_slices(len(matrix), threads.shares(matrix.size))))
+        shares = threads.even_slices(len(matrix), threads.shares(matrix.size))
+        return reduce(cls.plus, map(cls, threads.run(tally, shares)))
 
     @property
     def is_bounded(self) -> bool:

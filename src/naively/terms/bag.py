@@ -33,11 +33,12 @@ class BagWeights:
         # A key that is in many classes gets a cell in all: adding a whole row at once is faster than picking.
         sizes, width = np.diff(indptr), baselines.shape[1]
         places = np.zeros(len(indptr) + 1, np.int64)
-        np.cumsum(np.where(4 * sizes > width, width, sizes), out=places[1:-1])
+        np.cumsum(np.where(6 * sizes > width, width, sizes), out=places[1:-1])
         places[-1] = places[-2]
         spread = np.zeros(places[-1], np.int32), np.zeros(places[-1] + scoring.SPILL)
-        scoring.spread_cells(frozen(indptr), frozen(classes), frozen(weights), places, width, *spread)
-        return cls(places, *spread, frozen(strengths, np.float64), frozen(baselines))
+        shared = frozen(strengths, np.float64), frozen(baselines)
+        scoring.spread_cells(frozen(indptr), frozen(classes), frozen(weights), *shared, places, *spread)
+        return cls(places, *spread, *shared)
 
     @classmethod
     def of_table(cls, table: Array) -> Self:
