@@ -17,3 +17,22 @@ def text_set(name):
     """Training texts and labels, then test texts and labels, as lists."""
     train, test = (pd.read_parquet(data_folder() / "text" / name / f"{part}.parquet") for part in ("train", "test"))
     return train.text.tolist(), train.label.tolist(), test.text.tolist(), test.label.tolist()
+
+
+def names_of(kind):
+    return sorted(path.name.removesuffix(".parquet") for path in (data_folder() / kind).iterdir())
+
+
+def table_folds(name):
+    """For each fold: the training frame and labels, then the test frame and labels."""
+    frame = pd.read_parquet(data_folder() / "tables" / f"{name}.parquet")
+    features = frame.drop(columns=["label", "fold"])
+    for fold in sorted(set(frame.fold) - {-1}):
+        is_test = frame.fold == fold
+        yield features[~is_test], frame.label[~is_test], features[is_test], frame.label[is_test]
+
+
+def peer_scores(kind):
+    """Each peer's error and log-loss, indexed by peer and data set."""
+    peers = pd.read_csv(data_folder() / "peers.tsv", sep="\t")
+    return peers[peers.kind == kind].set_index(["peer", "data"])

@@ -102,6 +102,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._fitted().prior
 
     @property
+    def estimated_accuracy_(self) -> float:
+        """The accuracy to expect on new rows like the training ones, from leave-one-out scores. Needs tuning."""
+        if (tuning := self._fitted().tuned()) is None:
+            raise AttributeError("Only a tuned model estimates its accuracy.")
+        return tuning.memory.accuracy
+
+    @property
     def n_features_in_(self) -> int:
         return len(self._fitted().schema.names)
 

@@ -1,9 +1,9 @@
 """A model: a schema, and a tally for each of its parts. It learns and it scores."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +14,23 @@ from naively.columns.spans import Spans
 from naively.columns.table import Table
 from naively.errors import InputError
 from naively.kernels import scoring
-from naively.schema import Part, Schema
+from naively.schema import Schema
 from naively.settings import Settings
-from naively.tallies import Tally
+from naively.tallies import Counts, Tally
 from naively.tallies.tally import moved
 from naively.terms import Term
-
-Result = TypeVar("Result")
+from naively.tuning.features import sample_size
+from naively.tuning.quadratic import Quadratic
+from naively.tuning.sample import Sample
+from naively.tuning.state import Memory, Tuning
+from naively.tuning.tuner import tune
 
 # Scores are finished a few rows at a time, while they are in the cache.
 _SCORES_A_SLICE = 1 << 17
 # Texts differ in length, and more slices than threads even that out.
 _WORK_A_SLICE = 1 << 20
+# Tuning is done again once this share of the data has changed; or, with this few rows, after any change.
+_STALE_SHARE, _ALWAYS_FRESH = 0.05, 1000
 _deriving = threading.RLock()
 
 
@@ -34,7 +39,10 @@ class Derived:
     """What scoring needs. It is made from the tallies on first use, and never stored."""
 
     log_prior: Array
-    terms: list[Term]
+    # For a row that has any evidence.
+    calibrated_prior: Array
+    # By their part's place. A part with no weight has none.
+    terms: dict[int, Term]
     costs: Array | None
 
 
@@ -47,10 +55,18 @@ class Model:
     tallies: list[Tally] = field(default_factory=list)
     # The name of the column that held the labels, if it had one.
     target: str | None = None
+    tuning: Tuning | None = None
+    # Tuning reads the sample, and the memory of rows that were learned before it began.
+    sample: Sample | None = None
+    memory: Memory = field(default_factory=lambda: Memory(Quadratic.flat()))
+    # The weight learned or forgotten since the last tuning.
+    changed: float = 0.0
     _derived: Derived | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_derived": None}
+        """Without the sample, since a stored model never holds training rows."""
+        tuning = self.tuned() if self.tallies else None
+        return vars(self) | {"_derived": None, "sample": None, "memory": tuning.memory if tuning else self.memory}
 
     def learn(self, table: Table, labels: Any, weights: Any = None, expected: Any = None) -> None:
         """Count a batch, which may bring new classes, values and words. If it fails, the model is as it was."""
@@ -66,12 +82,17 @@ class Model:
         if self.schema.names:
             table = self.schema.align(table)
         schema = self.schema.extended(table, self.settings)
-        counted = for_each_part(schema.parts, table, lambda part: part.tally(table, batch))
+        data = schema.read(table)
+        counted = schema.tally(table, data, batch)
         self.settings.prior(classes, batch.totals)
         self.widen(classes)
         self.schema, self.class_weights = schema, self.class_weights + batch.totals
         known = len(self.tallies)
         self.tallies = [old.plus(new) for old, new in zip(self.tallies, counted, strict=False)] + counted[known:]
+        if self.settings.tune:
+            samples = [Sample.of(data, batch)] if self.sample is None else [self.sample, Sample.of(data, batch)]
+            self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
+            self.changed += batch.totals.sum()
         self._derived = None
 
     def widen(self, classes: Array) -> None:
@@ -79,6 +100,7 @@ class Model:
         if len(classes) > len(self.classes):
             places = np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64)
             self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
+            self.sample = None if self.sample is None else self.sample.with_classes(places, len(classes))
             self.class_weights = moved(self.class_weights, places, len(classes))
         self.classes = classes
 
@@ -86,20 +108,48 @@ class Model:
     def prior(self) -> Array:
         return self.settings.prior(self.classes, self.class_weights)
 
+    def tuned(self) -> Tuning | None:
+        """The tuning, brought up to date. It waits until it is needed, so that a batch costs only its own size."""
+        if not self.settings.tune:
+            return None
+        with _deriving:
+            if self.tuning is None or self._is_stale(self.tuning):
+                before = [choice.family for choice in self.tuning.choices] if self.tuning else []
+                sample = self.sample or Sample.empty(len(self.classes))
+                self.tuning = tune(
+                    self.schema.parts, self.tallies, self.classes, self.class_weights, sample, self.memory, before
+                )
+                self.changed = 0.0
+            return self.tuning
+
+    def _is_stale(self, tuning: Tuning) -> bool:
+        has_grown = len(tuning.choices) != len(self.tallies) or len(tuning.biases) != len(self.classes)
+        return has_grown or self.changed > (_STALE_SHARE * tuning.learned if tuning.learned > _ALWAYS_FRESH else 0)
+
     def derived(self) -> Derived:
         if (derived := self._derived) is None:
-            with _deriving, np.errstate(divide="ignore"):
-                derived = self._derived = self._derived or Derived(
-                    np.log(self.prior),
-                    [part.family.term(tally) for part, tally in zip(self.schema.parts, self.tallies, strict=True)],
-                    self.settings.cost_matrix(self.classes) if self.settings.costs else None,
-                )
+            with _deriving:
+                derived = self._derived = self._derived or self._derive()
         return derived
+
+    def _derive(self) -> Derived:
+        with np.errstate(divide="ignore"):
+            log_prior = np.log(self.prior)
+        costs = self.settings.cost_matrix(self.classes) if self.settings.costs else None
+        if (tuning := self.tuned()) is None:
+            terms = [part.family.term(tally) for part, tally in zip(self.schema.parts, self.tallies, strict=True)]
+            return Derived(log_prior, log_prior, dict(enumerate(terms)), costs)
+        used = [place for place, choice in enumerate(tuning.choices) if choice.weights.any()]
+        work = sum(len(tally.cells.counts) for tally in self.tallies if isinstance(tally, Counts))
+        terms = threads.run(
+            lambda at: tuning.choices[at].family.weighted_term(self.tallies[at], tuning.choices[at].weights), used, work
+        )
+        return Derived(log_prior, log_prior + tuning.biases, dict(zip(used, terms, strict=True)), costs)
 
     def read(self, table: Table) -> list[Any]:
         """The data of each part."""
-        table = self.schema.align(table)
-        return for_each_part(self.schema.parts, table, lambda part: part.read(table))
+        data = self.schema.read(self.schema.align(table))
+        return [data[part.source] for part in self.schema.parts]
 
     def scores(self, table: Table, finish: Callable[[Array], None]) -> Array:
         """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
@@ -108,9 +158,10 @@ class Model:
 
         def score(rows: slice) -> None:
             mine = scores[rows]
-            scoring.start_from(derived.log_prior, mine)
-            for term, of_part in zip(derived.terms, data, strict=True):
-                term.add_scores(of_part, rows, mine)
+            mine.fill(0)
+            for place, term in derived.terms.items():
+                term.add_scores(data[place], rows, mine)
+            scoring.add_prior(derived.log_prior, derived.calibrated_prior, mine)
             finish(mine)
 
         if table.n_rows == 1:
@@ -147,16 +198,6 @@ def to_log_probabilities(scores: Array) -> None:
 
 def _size(data: Any) -> int:
     return int(data.stops[-1] - data.starts[0]) + len(data) if isinstance(data, Spans) else int(data.size)
-
-
-def for_each_part(parts: Sequence[Part], table: Table, job: Callable[[Part], Result]) -> list[Result]:
-    """Single columns share the threads between them. A block or a text takes them all for its own rows."""
-    if len(parts) == 1:
-        return [job(parts[0])]
-    singles = [part for part in parts if not part.family.pools_columns]
-    # With few rows the work is Python's, which threads only slow.
-    done = iter(threads.run(job, singles, 8 * table.n_rows * len(singles) if table.n_rows > 10_000 else 0))
-    return [job(part) if part.family.pools_columns else next(done) for part in parts]
 
 
 def labelled_rows(table: Table, labels: Any, weights: Any) -> tuple[Table, Array, Labels]:

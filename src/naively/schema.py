@@ -6,17 +6,26 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
+from naively import threads
 from naively.columns.kinds import Unusable, infer_kind
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, read
 from naively.columns.table import Name, Table, fold_name
 from naively.errors import InputError, listing, suggest
 from naively.families import Binned, Categorical, Family, Gaussian, Multinomial
+from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.family import BadValue
 from naively.settings import Settings
 from naively.tallies import Tally
 
+# Some columns, and how they are read. Several parts may share one.
+Source = tuple[Sequence[Name], Kind]
+
 IGNORED = "is ignored"
+# Texts that are shorter on average gain from character n-grams. In longer ones, the words suffice.
+_SHORT_TEXT = 400
 _TEXTBOOK: dict[Kind, Family] = {
     Kind.NUMBER: Gaussian(),
     Kind.DATE: Binned(),
@@ -34,14 +43,15 @@ class Part:
     kind: Kind
     family: Family
 
-    def read(self, table: Table) -> Any:
-        data = read(table, self.columns, self.kind)
+    @cached_property
+    def source(self) -> Source:
+        return self.columns if isinstance(self.columns, range) else tuple(self.columns), self.kind
+
+    def check(self, table: Table, data: Any) -> None:
         with self._naming_cells(table):
             self.family.check(data)
-        return data
 
-    def tally(self, table: Table, labels: Labels) -> Tally:
-        data = self.read(table)
+    def tally(self, table: Table, data: Any, labels: Labels) -> Tally:
         with self._naming_cells(table):
             return self.family.tally(data, labels)
 
@@ -64,6 +74,34 @@ class Schema:
     @cached_property
     def needed(self) -> list[Name]:
         return [name for name in self.names if name not in self.set_aside]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(part.source for part in self.parts))
+
+    def read(self, table: Table) -> dict[Source, Any]:
+        """The data of each source, from an aligned table."""
+        work = (
+            table.n_rows * len(self.sources) if table.n_rows > threads.WORTH_MANY_CALLS and table.matrix is None else 0
+        )
+        data = dict(
+            zip(self.sources, threads.run(lambda source: read(table, *source), self.sources, work), strict=True)
+        )
+        for part in self.parts:
+            part.check(table, data[part.source])
+        return data
+
+    def tally(self, table: Table, data: dict[Source, Any], labels: Labels) -> list[Tally]:
+        """Single columns share the threads between them. A block or a text takes them all for its own rows."""
+
+        def tally(part: Part) -> Tally:
+            return part.tally(table, data[part.source], labels)
+
+        singles = [part for part in self.parts if not part.family.pools_columns]
+        done = iter(
+            threads.run(tally, singles, 8 * table.n_rows * len(singles) * (table.n_rows > threads.WORTH_MANY_CALLS))
+        )
+        return [tally(part) if part.family.pools_columns else next(done) for part in self.parts]
 
     def align(self, table: Table) -> Table:
         """The table with its columns called as the model calls them: matched by name, or else by position."""
@@ -128,6 +166,20 @@ def _check_named_columns(table: Table, settings: Settings) -> None:
             raise InputError(f'{table.origin.name} has no column "{name}". {suggest(name, table.names)}')
 
 
+def _blends(table: Table, name: Name, kind: Kind) -> list[Family]:
+    """The views of a column that tuning will weigh."""
+    if kind is Kind.TEXT:
+        texts = read(table, [name], kind)
+        views: list[Family] = [BlendedTokens(split="marks"), BlendedTokens(split="marks", ngrams=(2, 2))]
+        is_short = texts.lengths.sum() < _SHORT_TEXT * max(np.count_nonzero(texts.lengths), 1)
+        return [*views, BlendedTokens(split="characters", ngrams=4)] if is_short else views
+    if kind is Kind.DATE:
+        return [BlendedNumbers(), Calendar(cycle="hour"), Calendar(cycle="weekday"), Calendar(cycle="month")]
+    if kind is Kind.COUNTS:
+        return [BlendedTokens(), Multinomial()]
+    return [BlendedNumbers() if kind is Kind.NUMBER else BlendedCategories()]
+
+
 def _plan(table: Table, names: Sequence[Name], settings: Settings) -> tuple[list[Part], dict[Name, str]]:
     chosen = _chosen_families(table, settings)
     groups: dict[tuple[Kind, str], tuple[Family, list[Name]]] = {}
@@ -141,8 +193,8 @@ def _plan(table: Table, names: Sequence[Name], settings: Settings) -> tuple[list
         elif isinstance(kind := infer_kind(table, name, has_family=family is not None), Unusable):
             set_aside[name] = kind.value
         else:
-            family = family or _TEXTBOOK[kind]
-            groups.setdefault((family.reads(kind), repr(family)), (family, []))[1].append(name)
+            for view in [family] if family else _blends(table, name, kind) if settings.tune else [_TEXTBOOK[kind]]:
+                groups.setdefault((view.reads(kind), repr(view)), (view, []))[1].append(name)
     parts = []
     for (kind, _), (family, members) in groups.items():
         family = (family if settings.alpha is None else family.with_alpha(settings.alpha)).settled()

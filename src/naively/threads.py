@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # Waking a thread costs about as much as this many bytes or cells of work.
 WORTH_A_THREAD = 150_000
+# With fewer rows than this, the work on each column is mostly Python's, which threads only slow.
+WORTH_MANY_CALLS = 10_000
 
 _here = threading.local()
 

@@ -1,6 +1,6 @@
 """Rows of numbered tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,12 @@ class Bag:
         """One token a row."""
         return cls.of(np.arange(len(codes) + 1), codes)
 
+    @classmethod
+    def joined(cls, bags: Iterable["Bag"]) -> "Bag":
+        bags = list(bags)
+        indptr = np.cumsum(np.concatenate([[0], *(np.diff(bag.indptr) for bag in bags)]))
+        return cls.of(indptr, np.concatenate([bag.ids for bag in bags]), np.concatenate([bag.values for bag in bags]))
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
@@ -39,9 +45,12 @@ class Bag:
         """The row of each token."""
         return np.repeat(np.arange(len(self)), np.diff(self.indptr))
 
-    def renumbered(self, new_ids: Array) -> "Bag":
-        """With each id replaced. The last of `new_ids` replaces -1."""
-        return Bag(self.indptr, frozen(new_ids.take(self.ids), np.int32), self.values)
+    def counted(self) -> tuple[Array, Array, Array]:
+        """The row, id and total value of each known token, once a row."""
+        known, span = self.ids >= 0, int(self.ids.max(initial=0)) + 1
+        pairs, inverse = np.unique(self.rows[known] * span + self.ids[known], return_inverse=True)
+        values = np.bincount(inverse, self.values[known] if len(self.values) else None, len(pairs))
+        return pairs // span, pairs % span, values.astype(np.float64)
 
     def distinct(self) -> "Bag":
         """With each known token once a row."""

@@ -9,7 +9,7 @@ from naively.columns.spans import Spans
 from naively.kernels import interning
 
 
-def _fingerprints(spans: Spans) -> Array:
+def fingerprints(spans: Spans) -> Array:
     prints = np.empty(len(spans), np.uint64)
     interning.fingerprint(spans.data, spans.starts, spans.stops, spans.skip, prints)
     return prints
@@ -54,12 +54,12 @@ class Vocabulary:
     def find(self, spans: Spans) -> Array:
         """The number of each string, or -1."""
         ids = np.empty(len(spans), np.int32)
-        interning.find(_fingerprints(spans), self._slots, self._prints, ids)
+        interning.find(fingerprints(spans), self._slots, self._prints, ids)
         return frozen(ids)
 
     def add(self, spans: Spans) -> Array:
         """The number of each string, which new ones are given."""
-        prints, ids = _fingerprints(spans), np.empty(len(spans), np.int32)
+        prints, ids = fingerprints(spans), np.empty(len(spans), np.int32)
         done = 0
         while True:
             firsts = np.empty(min(len(spans) - done, len(self._prints) - self._size), np.int64)

@@ -38,7 +38,7 @@ def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
     if kind is Kind.TEXT:
         return _spans(table.column(names[0]))
     if table.matrix is not None and kind is not Kind.DATE:
-        if names == table.names:
+        if len(names) == len(table.names) and (names == table.names or list(names) == list(table.names)):
             return _dense(table.matrix) if kind is Kind.NUMBER else table.matrix
         if all(name in table.positions for name in names):
             positions = [table.positions[name] for name in names]

@@ -1,6 +1,6 @@
 """Strings as spans of one byte array, which is how the kernels read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from naively.arrays import Array, frozen
+from naively.kernels.interning import copy_spans
 
 
 @dataclass(slots=True)
@@ -39,6 +40,19 @@ class Spans:
         offsets = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
         spans = cls.between(np.frombuffer(data or b"", np.uint8), offsets)
         return spans.without(null_mask(strings)) if strings.null_count else spans
+
+    @classmethod
+    def joined(cls, pieces: "Sequence[Spans]") -> Self:
+        """A copy of just these strings, end to end."""
+        data, offsets = np.empty(sum(int(piece.lengths.sum()) for piece in pieces), np.uint8), [np.zeros(1, np.int64)]
+        for piece in pieces:
+            offsets.append(np.full(len(piece) + 1, offsets[-1][-1]))
+            copy_spans(piece.data, piece.starts, piece.stops, piece.skip, np.arange(len(piece)), data, offsets[-1])
+        spans = cls.between(data, np.concatenate([offsets[0], *(ends[1:] for ends in offsets[1:])]))
+        if any(piece.missing is not None for piece in pieces):
+            masks = [np.zeros(len(piece), bool) if piece.missing is None else piece.missing for piece in pieces]
+            spans.missing = np.concatenate(masks)
+        return spans
 
     def without(self, missing: Array) -> Self:
         """The same strings, with these marked as missing."""

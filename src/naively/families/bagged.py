@@ -1,6 +1,6 @@
 """What the families for text and count matrices share: counting tokens, and choosing which to score."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, Self
@@ -17,6 +17,7 @@ from naively.columns.reading import Kind
 from naively.columns.spans import Spans
 from naively.errors import InputError
 from naively.families.family import check_amount, refuse_huge, refuse_negative
+from naively.families.held_out import held_out_scores
 from naively.families.smoothing import Sample, Smoothed
 from naively.tallies import Counts
 from naively.tallies.counts import Cells
@@ -145,7 +146,7 @@ class Bagged(Smoothed, TextOptions):
         cells, vocabulary = tally.cells, self.vocabulary_of(tally)
         rare = cells.key_totals < self.min_count
         known, pooled_ids = ~rare, None
-        if vocabulary is None and self.is_binary:
+        if self.counts_gaps(tally):
             known[tally.n_keys // 2 :] = False
             rare[tally.n_keys // 2 :] = False
         if self.unknown:
@@ -165,8 +166,11 @@ class Bagged(Smoothed, TextOptions):
             given = self.given_priors(vocabulary.find(Spans.of_bytes(as_tokens(list(self.prior), self))), known)
         return Sample(cells, known, tally.rows, given), pooled_ids
 
-    def term(self, tally: Counts) -> BagTerm:
-        sample, pooled_ids = self.sample(tally)
+    def encoder(self, tally: Counts, pooled_ids: Array | None = None) -> Callable[..., Iterator[tuple[slice, Bag]]]:
+        """`bags`, with tokens numbered as this tally has them."""
+        return partial(self.bags, self.numberer(tally, pooled_ids))
+
+    def numberer(self, tally: Counts, pooled_ids: Array | None = None) -> Callable[[Spans], Array]:
         vocabulary = self.vocabulary_of(tally)
 
         def number(tokens: Spans) -> Array:
@@ -174,7 +178,25 @@ class Bagged(Smoothed, TextOptions):
             ids = vocabulary.find(tokens)
             return ids if pooled_ids is None else pooled_ids.take(ids)
 
-        return BagTerm(partial(self.bags, number), *self.derive(sample, has_gaps=vocabulary is None and self.is_binary))
+        return number
+
+    def counts_gaps(self, tally: Counts) -> bool:
+        return self.is_binary and self.vocabulary_of(tally) is None
+
+    def term(self, tally: Counts) -> BagTerm:
+        sample, pooled_ids = self.sample(tally)
+        return BagTerm(self.encoder(tally, pooled_ids), *self.derive(sample, self.counts_gaps(tally)))
+
+    def held_out(self, tally: Counts, data: Any, labels: Labels) -> Array:
+        sample, pooled_ids = self.sample(tally)
+        bag = Bag.joined(bag for _, bag in self.encoder(tally, pooled_ids)(data, slice(0, len(labels))))
+        scores = self.held_out_bag(tally, sample, bag, labels)
+        if (missing := getattr(data, "missing", None)) is not None:
+            scores[missing] = 0
+        return scores[..., None]
+
+    def held_out_bag(self, tally: Counts, sample: Sample, bag: Bag, labels: Labels) -> Array:
+        return held_out_scores(self, sample, bag, labels, keys_vanish=tally.vocabulary is not None)
 
     def derive(self, sample: Sample, has_gaps: bool) -> tuple[Any, Array | None]:
         """The weights, and the score of a row without tokens."""

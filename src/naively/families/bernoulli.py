@@ -6,8 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from naively.arrays import Array
+from naively.bags.bag import Bag
+from naively.columns.labels import Labels
 from naively.families.bagged import Bagged
 from naively.families.smoothing import Sample
+from naively.tallies import Counts
 from naively.terms import BagWeights
 
 
@@ -28,8 +31,7 @@ class Presence(Bagged):
 
     def derive(self, sample: Sample, has_gaps: bool) -> tuple[BagWeights, Array | None]:
         cells, pseudo = sample.cells, self.pseudo_of(sample)
-        has_counted_gaps = has_gaps and cells.indptr[len(sample.known) // 2] < len(cells.counts)
-        if has_counted_gaps or (self.scores_absence and np.ndim(pseudo)):
+        if self._is_dense(sample, has_gaps):
             return self._derive_dense(sample, has_gaps)
         if not self.scores_absence:
             return self.weights(sample), None
@@ -49,10 +51,52 @@ class Presence(Bagged):
         both = np.tile(cells.classes, 2), np.concatenate([weights, -absent])
         return BagWeights.of(indptr, *both, strengths, np.stack([baseline, -unseen_absent])), when_empty
 
+    def held_out_bag(self, tally: Counts, sample: Sample, bag: Bag, labels: Labels) -> Array:
+        cells, has_gaps = sample.cells, self.counts_gaps(tally)
+        width = len(sample.known) // 2 if has_gaps else len(sample.known)
+        weights, when_empty = self.derive(sample, has_gaps)
+        scores = np.zeros((len(labels), labels.n_classes)) + (0.0 if when_empty is None else when_empty)
+        weights.add(bag, scores)
+        pseudo = np.broadcast_to(self.pseudo_of(sample), len(sample.known))[:width]
+        rows, keys, _ = bag.counted()
+        rows, keys = rows[sample.known[keys % width]], keys[sample.known[keys % width]]
+        is_gap, keys, amounts = keys >= width, keys % width, labels.weights[rows]
+        # A token that only this row has becomes unseen: neither present nor absent, for any class.
+        vanishes = (cells.key_totals[keys] <= amounts * (1 + 1e-9)) & (tally.vocabulary is not None)
+        is_scored = ~(vanishes | is_gap)
+        np.subtract.at(
+            scores, rows[vanishes], self.chances(0 * sample.rows, sample.rows, pseudo[keys[vanishes], None])[0]
+        )
+        if not self.scores_absence and not self._is_dense(sample, has_gaps):
+            # The sparse weights leave out the smoothed numerator that all classes share.
+            scores += np.bincount(rows, np.log(pseudo[keys]), len(labels))[:, None]
+        # Only the row's own class has changed, so its score is worked out afresh.
+        for label in np.unique(labels.codes):
+            counts = np.bincount(cells.keys[cells.classes == label], cells.counts[cells.classes == label], 2 * width)
+            counts, seen = counts[:width], sample.rows[label] - counts[width : 2 * width]
+            mine, is_own = labels.codes[rows] == label, labels.codes == label
+            key, left = keys[mine], np.maximum(seen[keys[mine]] - amounts[mine], 0)
+            present = self.chances(np.maximum(counts[key] - amounts[mine], 0), left, pseudo[key])[0]
+            absent = self.chances(counts[key], left, pseudo[key])[1]
+            scores[is_own, label] = np.bincount(rows[mine], is_scored[mine] * present - absent, len(labels))[is_own]
+            if self.scores_absence:
+                # Exact for up to 16 different weights. With more, the sum is interpolated between them.
+                levels = np.unique(labels.weights[is_own])
+                levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 16)).astype(int)]
+                sums = [
+                    self.chances(counts, np.maximum(seen - level, 0), pseudo)[1] @ sample.known[:width]
+                    for level in levels
+                ]
+                scores[is_own, label] += np.interp(labels.weights[is_own], levels, sums)
+        return scores
+
+    def _is_dense(self, sample: Sample, has_gaps: bool) -> bool:
+        has_counted_gaps = has_gaps and sample.cells.indptr[len(sample.known) // 2] < len(sample.cells.counts)
+        return bool(has_counted_gaps or (self.scores_absence and np.ndim(self.pseudo_of(sample))))
+
     def _derive_dense(self, sample: Sample, has_gaps: bool) -> tuple[BagWeights, Array | None]:
         """For when the fractions of unseen tokens differ from key to key, so that no baseline can stand for them."""
-        table = np.zeros((len(sample.known), len(sample.rows)))
-        table[sample.cells.keys, sample.cells.classes] = sample.cells.counts
+        table = sample.cells.rows_of(np.arange(len(sample.known)), len(sample.rows))
         width = len(table) // 2 if has_gaps else len(table)
         rows = sample.rows - table[width:] if has_gaps else sample.rows
         pseudo = np.broadcast_to(self.pseudo_of(sample), len(table))[:width, None]

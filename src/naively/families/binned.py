@@ -1,9 +1,9 @@
 """Numbers cut into ranges, which then count as categories."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from naively.columns.spans import Spans
 from naively.errors import InputError
 from naively.families.categorical import OneOfMany
 from naively.families.family import refuse_huge
+from naively.families.smoothing import Sample
 from naively.tallies import Counts, Histogram
 from naively.tallies.histogram import MOST_KNOTS, bin_codes, edges_between
 from naively.tallies.moments import LARGEST_VALUE
@@ -81,12 +82,25 @@ class Binned(OneOfMany):
         sizes = tally.table.sum(axis=1)
         # Sturges's rule.
         starts = equal_shares(sizes, self.bins or int(np.ceil(np.log2(max(sizes.sum(), 2)))) + 1)
-        return edges_between(tally.knots)[starts[1:] - 1], Counts.of_table(np.add.reduceat(tally.table, starts))
+        table = np.add.reduceat(tally.table, starts) if len(starts) else np.zeros((1, len(tally.rows)))
+        return edges_between(tally.knots)[starts[1:] - 1], Counts.of_table(table)
+
+    def _sample(self, counts: Counts) -> Sample:
+        names = None if self.names is None else Vocabulary.of(Spans.of_bytes(name.encode() for name in self.names))
+        return self.sample(counts, names)
 
     def term(self, tally: Counts | Histogram) -> Term:
         edges, counts = self.cut(tally)
-        names = None if self.names is None else Vocabulary.of(Spans.of_bytes(name.encode() for name in self.names))
-        return self.lookup(self.sample(counts, names), lambda values: bin_codes(values[:, 0], edges))
+        return self.lookup(self._sample(counts), lambda values: bin_codes(values[:, 0], edges))
+
+    def held_out(self, tally: Counts | Histogram, data: Array, labels: Labels) -> Array:
+        edges, counts = self.cut(tally)
+        return self.held_out_codes(self._sample(counts), bin_codes(data[:, 0], edges), labels)
+
+    def rivals(self, tally: Counts | Histogram) -> list[Self]:
+        if self.bins is not None or self.edges is not None:
+            return super().rivals(tally)
+        return [replace(smoothed, bins=bins) for smoothed in super().rivals(tally)[:2] for bins in (8, 4, 16, 48, 128)]
 
     def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Counts | Histogram:
         if self.edges is None:

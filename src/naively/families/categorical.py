@@ -1,6 +1,6 @@
 """Columns whose values are labels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,12 @@ from naively.columns.cells import spell
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind
 from naively.columns.spans import Spans
+from naively.families.held_out import held_out_scores
 from naively.families.smoothing import Sample, Smoothed
 from naively.tallies import Counts
 from naively.tallies.tally import require
 from naively.terms import BagTerm, Lookup, Term
 
-_MOST_DENSE_CELLS = 1 << 21
 _ROWS_A_PIECE = 1 << 16
 
 
@@ -40,14 +40,15 @@ class OneOfMany(Smoothed):
 
     def lookup(self, sample: Sample, encode: Callable[[Any], Array]) -> Term:
         weights = self.weights(sample)
-        if len(sample.known) * len(sample.rows) <= _MOST_DENSE_CELLS:
+        if len(sample.known) * len(sample.rows) <= Lookup.MOST_CELLS:
             # A value that every row has says nothing, whatever the smoothing.
             return Lookup(encode, weights.of_keys(np.arange(len(sample.known))) * (sample.known.sum() > 1))
+        return BagTerm.of_codes(encode, weights)
 
-        def bags(data: Any, rows: slice) -> Iterator[tuple[slice, Bag]]:
-            yield slice(None), Bag.of_codes(encode(data[rows]))
-
-        return BagTerm(bags, weights)
+    def held_out_codes(self, sample: Sample, codes: Array, labels: Labels) -> Array:
+        scores = held_out_scores(self, sample, Bag.of_codes(codes), labels, keys_vanish=True)
+        varied: Array = scores[..., None] * (sample.known.sum() > 1)
+        return varied
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -60,16 +61,29 @@ class Categorical(OneOfMany):
         return Kind.CATEGORY
 
     def tally(self, data: Spans, labels: Labels) -> Counts:
-        vocabulary = Vocabulary()
-        codes = [vocabulary.add(data[at : at + _ROWS_A_PIECE]) for at in range(0, len(data), _ROWS_A_PIECE)]
-        counts = Counts(labels.n_classes, vocabulary)
-        counts.add_codes(np.concatenate(codes), labels)
-        return counts
+        return count_categories(data, labels)
 
     def term(self, tally: Counts) -> Term:
         assert tally.vocabulary is not None
         return self.lookup(self.sample(tally, tally.vocabulary), tally.vocabulary.find)
 
     def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Counts:
-        require("words" in arrays, "categories have no names")
-        return Counts.from_arrays(arrays, n_classes)
+        return restore_categories(arrays, n_classes)
+
+    def held_out(self, tally: Counts, data: Spans, labels: Labels) -> Array:
+        assert tally.vocabulary is not None
+        return self.held_out_codes(self.sample(tally, tally.vocabulary), tally.vocabulary.find(data), labels)
+
+
+def count_categories(data: Spans, labels: Labels) -> Counts:
+    vocabulary = Vocabulary()
+    codes = [vocabulary.add(data[at : at + _ROWS_A_PIECE]) for at in range(0, len(data), _ROWS_A_PIECE)]
+    counts = Counts(labels.n_classes, vocabulary)
+    counts.add_codes(np.concatenate(codes), labels)
+    counts.rows = labels.totals
+    return counts
+
+
+def restore_categories(arrays: Any, n_classes: int) -> Counts:
+    require("words" in arrays, "categories have no names")
+    return Counts.from_arrays(arrays, n_classes)

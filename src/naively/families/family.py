@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from naively.arrays import Array
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind
 from naively.errors import InputError
@@ -28,6 +29,10 @@ class Family(ABC):
     name: ClassVar[str]
     # Whether its numeric columns share one tally.
     pools_columns: ClassVar[bool] = False
+    # How far from the usual its weights are expected to end up.
+    spread: ClassVar[float] = 0.7
+    # The names of its features, if it reads a tally in several ways.
+    ways: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:  # noqa: B027
         """Check the options."""
@@ -45,6 +50,24 @@ class Family(ABC):
     @abstractmethod
     def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Tally:
         """A stored tally, checked to be one that this family could have made from `width` columns of that kind."""
+
+    @abstractmethod
+    def held_out(self, tally: Any, data: Any, labels: Labels) -> Array:
+        """The (rows, classes, features) scores of rows that are in the tally, each as if it were not.
+
+        `labels.weights` says how much of each row to take out. Tuning gives each feature a weight.
+        """
+
+    def rivals(self, tally: Any) -> list[Self]:
+        """The ways in which tuning may fill in the options that the user left open."""
+        return [self]
+
+    def usual_weights(self, width: int) -> Array:
+        """What each feature weighs before any tuning, for a part of that many columns."""
+        return np.ones(1)
+
+    def weighted_term(self, tally: Any, weights: Array) -> Term:
+        return self.term(tally).weighted(weights)
 
     def check(self, data: Any) -> None:  # noqa: B027
         """Raise BadValue for a value that cannot be scored."""

@@ -1,10 +1,12 @@
 """Numbers that follow a bell curve in each class."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from naively import threads
 from naively.arrays import Array
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind
@@ -34,6 +36,29 @@ class OfMoments(Family):
         if not moments.is_bounded:
             refuse_huge(data, LARGEST_VALUE)
         return moments
+
+    @abstractmethod
+    def coefficients(self, by_class: Summary, overall: Summary) -> dict[str, Array]:
+        """Of each class's parabola in each column, as `Curve.of` takes them."""
+
+    def usual_weights(self, width: int) -> Array:
+        return np.ones(width)
+
+    def held_out(self, tally: Moments, data: Array, labels: Labels) -> Array:
+        scores = np.empty((len(data), labels.n_classes, data.shape[1]), np.float32 if data.size > 1 << 16 else float)
+        for rows in threads.even_slices(len(data), 1 + scores.size // (1 << 16)):
+            is_present = ~np.isnan(data[rows, None])
+            values, amounts = np.where(is_present, data[rows, None], 0.0), is_present * labels.weights[rows, None, None]
+            is_own = labels.codes[rows, None, None] == np.arange(labels.n_classes)[:, None]
+            terms = self.coefficients(
+                tally.by_class.without(values, is_own * amounts), tally.overall.without(values, amounts)
+            )
+            distances = values - terms.get("centre", 0.0)
+            heights = terms["constant"] + distances * (
+                terms.get("linear", 0.0) + distances * terms.get("quadratic", 0.0)
+            )
+            scores[rows] = is_present * np.maximum(heights - heights.max(axis=1, keepdims=True), -1e30)
+        return scores
 
     def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Moments:
         moments = Moments.from_arrays(arrays, n_classes)

@@ -17,11 +17,16 @@ from naively.families import (
     Poisson,
     Presence,
 )
+from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
 
 IGNORE = "ignore"
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
     for family in (Categorical, Binned, Gaussian, Poisson, Multinomial, Bernoulli, Complement, Presence)
+}
+# Only tuning chooses these, so they are met in stored models alone.
+STORED_FAMILIES = FAMILIES | {
+    family.name: family for family in (BlendedCategories, BlendedNumbers, BlendedTokens, Calendar)
 }
 _CONSTANTS = {"true": True, "false": False}
 
@@ -39,16 +44,16 @@ def as_family(given: Any) -> Family | None:
     return None if name == IGNORE else make_family(name, _options(given) if bracket else {})
 
 
-def make_family(name: str, options: Mapping[str, Any]) -> Family:
-    if name not in FAMILIES:
+def make_family(name: str, options: Mapping[str, Any], among: Mapping[str, type[Family]] = FAMILIES) -> Family:
+    if name not in among:
         raise InputError(f'There is no family called "{name}". {suggest(name, [*FAMILIES, IGNORE])}')
-    allowed = [field.name for field in fields(FAMILIES[name])]
+    allowed = [field.name for field in fields(among[name])]
     for option in options:
         if option not in allowed:
             raise InputError(
                 f'"{name}" has no option "{option}". {suggest(option, allowed) if allowed else "It has none."}'
             )
-    return FAMILIES[name](**options)
+    return among[name](**options)
 
 
 class _BareWords(ast.NodeTransformer):

@@ -15,6 +15,8 @@ from naively.terms import BagWeights
 # Stands in for no smoothing. A zero count still rules a class out, and when all are ruled out the answer is
 # the limit as smoothing vanishes, not 0/0.
 VANISHING = 1e-100
+# What tuning tries. The first wins a tie.
+ALPHAS = (1.0, 0.2, 0.03, 0.004, 5.0)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Sample:
 
     @property
     def class_totals(self) -> Array:
-        return np.bincount(self.cells.classes, self.cells.counts, len(self.rows)).astype(np.float64, copy=False)
+        return self.cells.class_totals(len(self.rows))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -67,6 +69,10 @@ class Smoothed(Family):
 
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha) if self.alpha is None and self.m is None else self
+
+    def rivals(self, tally: Any) -> list[Self]:
+        is_open = self.alpha is None and self.m is None
+        return [self.with_alpha(alpha) for alpha in ALPHAS] if is_open else [self]
 
     def pseudo_counts(self, key_totals: Array, everything: Any, n_known: Any, given: Array | None) -> Any:
         """What smoothing adds to the count of each key. `everything` is what the key totals are shares of."""

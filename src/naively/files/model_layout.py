@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,11 +13,13 @@ from naively.columns.reading import Kind
 from naively.columns.table import Name
 from naively.errors import InputError
 from naively.families import Family
-from naively.families.naming import IGNORE, make_family
+from naively.families.naming import IGNORE, STORED_FAMILIES, make_family
 from naively.model import Model
 from naively.schema import Part, Schema
 from naively.settings import Settings
 from naively.tallies.tally import require, stored_counts
+from naively.tuning.quadratic import Quadratic
+from naively.tuning.state import Choice, Memory, Tuning
 
 # Labels that JSON has no type for: the type, how to write one, and how to read it. A datetime is also a date.
 _LABEL_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -27,10 +30,12 @@ _LABEL_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]]
     "decimal": (Decimal, str, Decimal),
 }
 _MOST_COLUMNS = 1 << 30
+_TUNED_OPTIONS = ("alpha", "bins", "shrink", "gaps", "blur", "sharp_shrink")
+_MEMORY_NUMBERS = ("rows", "scored", "accuracy", "sharpness")
 
 
 def describe(model: Model) -> dict[str, Any]:
-    settings, schema = model.settings, model.schema
+    settings, schema, tuning = model.settings, model.schema, model.tuned()
     priors: Any = settings.priors
     by_column = [[name, family and _describe_family(family)] for name, family in settings.by_column.items()]
     return {
@@ -58,6 +63,7 @@ def describe(model: Model) -> dict[str, Any]:
             }
             for part, tally in zip(schema.parts, model.tallies, strict=True)
         ],
+        "tuning": tuning and _describe_tuning(tuning),
     }
 
 
@@ -78,8 +84,46 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
     schema = Schema(names, tuple(parts), {name: str(why) for name, why in description["set_aside"]})
     model = Model(_rebuild_settings(description["settings"]), schema, classes, class_weights, tallies)
     model.target = description["target"] and str(description["target"])
+    if model.settings.tune:
+        model.tuning = _rebuild_tuning(description["tuning"], model, fetch)
+        model.memory = model.tuning.memory
     require(class_weights.any() and model.prior.any(), "no class has any rows")
     return model
+
+
+def _describe_tuning(tuning: Tuning) -> dict[str, Any]:
+    memory = tuning.memory
+    return {
+        "choices": [
+            {"family": _describe_family(choice.family), "weights": choice.weights.tolist()} for choice in tuning.choices
+        ],
+        "biases": tuning.biases.tolist(),
+        "learned": tuning.learned,
+        "memory": {name: getattr(memory, name) for name in _MEMORY_NUMBERS},
+        "loss": {"names": list(memory.loss.names), "curvature": memory.loss.curvature, "pull": memory.loss.pull},
+    }
+
+
+def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[Any], Array]) -> Tuning:
+    def bounded(values: Any, *shape: int) -> Array:
+        array = np.asarray(values, np.float64).reshape(shape)
+        require((np.abs(array) < 1e100).all(), "a tuned number is out of range")
+        return array
+
+    choices = []
+    for part, choice in zip(model.schema.parts, stored["choices"], strict=True):
+        family = _rebuild_family(choice["family"])
+        chosen = {name: getattr(family, name) for name in _TUNED_OPTIONS if hasattr(part.family, name)}
+        require(family == replace(part.family, **chosen), "tuning changed a family")
+        choices.append(Choice(family, bounded(choice["weights"], len(family.usual_weights(len(part.columns))))))
+    size = len(names := [str(name) for name in stored["loss"]["names"]])
+    loss = Quadratic(
+        names, bounded(fetch(stored["loss"]["curvature"]), size, size), bounded(fetch(stored["loss"]["pull"]), size)
+    )
+    numbers = stored_counts(
+        bounded([stored["learned"], *(stored["memory"][name] for name in _MEMORY_NUMBERS)], -1)
+    ).tolist()
+    return Tuning(choices, bounded(stored["biases"], len(model.classes)), Memory(loss, *numbers[1:]), numbers[0])
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:
@@ -133,7 +177,9 @@ def _describe_family(family: Family) -> dict[str, Any]:
 
 
 def _rebuild_family(stored: Mapping[str, Any]) -> Family:
-    return make_family(stored["name"], {name: value for name, value in stored.items() if name != "name"})
+    return make_family(
+        stored["name"], {name: value for name, value in stored.items() if name != "name"}, STORED_FAMILIES
+    )
 
 
 def _rebuild_settings(stored: Mapping[str, Any]) -> Settings:

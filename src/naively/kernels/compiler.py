@@ -25,6 +25,11 @@ def arithmetic_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"contract"})
 
 
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may also reorder its sums."""
+    return kernel(function, fastmath={"contract", "reassoc"})
+
+
 def inline(function: Function) -> Function:
     """Let kernels call a function that stays ordinary Python for everyone else."""
     # Without reference counting, passing an array costs nothing.

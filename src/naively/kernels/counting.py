@@ -98,6 +98,14 @@ def sum_repeats(indptr: Array, classes: Array, counts: Array, place_of: Array) -
 
 
 @kernel
+def find_cells(indptr: Array, classes: Array, counts: Array, keys: Array, wanted: Array, found: Array) -> None:
+    """Write the count of each key in its wanted class, where it has one."""
+    for at in range(len(keys)):
+        for cell in range(uint64(indptr[keys[at]]), uint64(indptr[keys[at] + 1])):
+            found[at] = counts[cell] if classes[cell] == wanted[at] else found[at]
+
+
+@kernel
 def keep_distinct(indptr: Array, ids: Array, seen: Array, out_indptr: Array, out_ids: Array) -> None:
     """Keep the first of each id in a row. `seen` is a power of two long, and over twice the longest row."""
     kept = out_indptr[0] = 0

@@ -116,3 +116,11 @@ def copy_spans(data: Array, starts: Array, stops: Array, skip: int, chosen: Arra
             for offset in range(offsets[at + 1] - target):
                 pool[uint64(target + offset)] = data[uint64(source + offset)]
     return needed
+
+
+@kernel
+def mix_rows(bits: Array, salts: Array, prints: Array) -> None:
+    """Add to each row's fingerprint a mix of each of its cells with that column's salt."""
+    for row in range(bits.shape[0]):
+        for column in range(bits.shape[1]):
+            prints[row] += folded_product(folded_product(bits[row, column] ^ _LEFT, salts[column] | uint64(1)), _FINISH)

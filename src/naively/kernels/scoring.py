@@ -131,10 +131,14 @@ def add_bags(
 
 
 @kernel
-def start_from(prior: Array, scores: Array) -> None:
+def add_prior(prior: Array, calibrated: Array, scores: Array) -> None:
+    """Add the calibrated prior to each row of evidence, or the plain one to a row that has none."""
     for row in range(scores.shape[0]):
+        has_evidence = False
         for label in range(scores.shape[1]):
-            scores[row, label] = prior[label]
+            has_evidence |= scores[row, label] != 0
+        for label in range(scores.shape[1]):
+            scores[row, label] += calibrated[label] if has_evidence else prior[label]
 
 
 @kernel

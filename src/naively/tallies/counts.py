@@ -40,6 +40,30 @@ class Cells:
     def keys(self) -> Array:
         return np.repeat(np.arange(len(self.indptr) - 1, dtype=np.int32), np.diff(self.indptr))
 
+    def of_keys(self, keys: Array) -> tuple[Array, Array]:
+        """The cells of some keys, in their order, and where each key's cells start among those."""
+        sizes = self.indptr[keys + 1] - self.indptr[keys]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        return np.arange(starts[-1]) + np.repeat(self.indptr[keys] - starts[:-1], sizes), starts
+
+    def rows_of(self, keys: Array, n_classes: int) -> Array:
+        """The (keys, classes) counts of some keys."""
+        cells, starts = self.of_keys(keys)
+        table = np.zeros((len(keys), n_classes))
+        table[np.repeat(np.arange(len(keys)), np.diff(starts)), self.classes[cells]] = self.counts[cells]
+        return table
+
+    def at(self, keys: Array, classes: Array) -> Array:
+        """The count of each (key, class) pair."""
+        found = np.zeros(len(keys))
+        counting.find_cells(
+            self.indptr, self.classes, self.counts, frozen(keys, np.int64), frozen(classes, np.int32), found
+        )
+        return found
+
+    def class_totals(self, n_classes: int) -> Array:
+        return np.bincount(self.classes, self.counts, n_classes).astype(np.float64, copy=False)
+
     @cached_property
     def key_totals(self) -> Array:
         return np.bincount(self.keys, self.counts, len(self.indptr) - 1).astype(np.float64, copy=False)
@@ -52,7 +76,7 @@ class Counts(Tally):
         self.n_classes = n_classes
         self.vocabulary = keys if isinstance(keys, Vocabulary) else None
         self._positions = keys if isinstance(keys, int) else 0
-        # The weight of each class's rows that were not missing.
+        # The weight of each class's rows. A text family leaves out the missing ones.
         self.rows = np.zeros(n_classes)
         self._cells = Cells(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
         self._loose: list[tuple[Array, Array, Array]] = []
@@ -92,9 +116,7 @@ class Counts(Tally):
         return max(float(counts.max(initial=0)) for _, _, counts in self._all_cells())
 
     def dense(self) -> Array:
-        table = np.zeros((self.n_keys, self.n_classes))
-        table[self.cells.keys, self.cells.classes] = self.cells.counts
-        return table
+        return self.cells.rows_of(np.arange(self.n_keys), self.n_classes)
 
     def add_bag(self, bag: Bag, labels: Labels) -> None:
         if len(self._running) < self.n_keys:

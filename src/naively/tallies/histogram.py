@@ -50,6 +50,8 @@ class Histogram(Tally):
 
     knots: Array
     table: Array
+    # The weight of each class's rows, with or without a value.
+    rows: Array
 
     @classmethod
     def of(cls, values: Array, labels: Labels) -> Self:
@@ -67,7 +69,7 @@ class Histogram(Tally):
         table = np.zeros((len(knots), labels.n_classes))
         if len(knots):
             counting.count_codes(bin_codes(values, edges_between(knots)), labels.codes, labels.weights, table)
-        return cls(knots, table)
+        return cls(knots, table, labels.totals)
 
     def _table_at(self, knots: Array) -> Array:
         table = np.zeros((len(knots), self.table.shape[1]))
@@ -76,14 +78,15 @@ class Histogram(Tally):
 
     def plus(self, other: Self) -> Self:
         knots = np.union1d(self.knots, other.knots)
-        both = type(self)(knots, self._table_at(knots) + other._table_at(knots))
+        both = type(self)(knots, self._table_at(knots) + other._table_at(knots), self.rows + other.rows)
         knots = _choose_knots(both.knots, both.table.sum(axis=1))
-        return both if len(knots) == len(both.knots) else type(self)(knots, both._table_at(knots))
+        return both if len(knots) == len(both.knots) else type(self)(knots, both._table_at(knots), both.rows)
 
     def minus(self, other: Self) -> Self:
         totals = remainder(self.table.sum(axis=0), other.table.sum(axis=0))
+        rows = remainder(self.rows, other.rows)
         if not len(other.knots):
-            return self
+            return type(self)(self.knots, self.table, rows)
         # Once knots have moved, a row may have been counted beside its nearest one. Subtracting running totals
         # lets a cell that falls short borrow from the next.
         reached = np.cumsum(self.table - other._table_at(self.knots), axis=0)
@@ -91,17 +94,18 @@ class Histogram(Tally):
         table = np.diff(reached, axis=0, prepend=0.0)
         table[table < ROUNDING * self.table.sum(axis=0)] = 0
         kept = table.any(axis=1)
-        return type(self)(self.knots[kept], table[kept])
+        return type(self)(self.knots[kept], table[kept], rows)
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
-        return type(self)(self.knots, moved(self.table, places, n_classes, axis=1))
+        return type(self)(self.knots, moved(self.table, places, n_classes, axis=1), moved(self.rows, places, n_classes))
 
     def arrays(self) -> dict[str, Array]:
-        return {"knots": self.knots, "table": self.table.ravel()}
+        return {"knots": self.knots, "table": self.table.ravel(), "rows": self.rows}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
         knots = arrays["knots"]
         is_valid = knots.dtype == np.float64 and np.isfinite(knots).all() and (knots[:-1] < knots[1:]).all()
         require(is_valid, "knots are out of order")
-        return cls(knots, stored_counts(arrays["table"]).reshape(len(knots), n_classes))
+        table = stored_counts(arrays["table"]).reshape(len(knots), n_classes)
+        return cls(knots, table, stored_counts(arrays["rows"]).reshape(n_classes))

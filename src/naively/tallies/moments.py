@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from naively import threads
-from naively.arrays import Array, frozen
+from naively.arrays import Array, frozen, safe_ratio
 from naively.columns.labels import Labels
 from naively.kernels import moments
 from naively.tallies.tally import CannotForget, Tally, moved, remainder, require
@@ -34,6 +34,14 @@ class Summary(NamedTuple):
     weights: Array
     means: Array
     variances: Array
+
+    def without(self, values: Array, amounts: Array) -> "Summary":
+        """With a value of some weight taken out of each. The arguments broadcast."""
+        left = np.where(self.weights > amounts * (1 + 1e-9), self.weights - amounts, 0.0)
+        means = self.means - safe_ratio(amounts * (values - self.means), left)
+        scatter = self.weights * self.variances
+        remaining = scatter - amounts * (values - self.means) * (values - means)
+        return Summary(left, means, safe_ratio(np.where(remaining > 1e-12 * scatter, remaining, 0.0), left))
 
 
 @dataclass(frozen=True)

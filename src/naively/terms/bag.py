@@ -1,7 +1,7 @@
 """A term that sums over the tokens of a row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.bags.bag import Bag
 from naively.kernels import scoring
+from naively.kernels.blending import add_at_unit_length
 from naively.terms.term import Term
 
 
@@ -29,7 +30,7 @@ class BagWeights:
     @classmethod
     def of(cls, indptr: Array, classes: Array, weights: Array, strengths: Array, baselines: Array) -> Self:
         baselines = np.atleast_2d(baselines)
-        strengths = np.concatenate([strengths.reshape(-1, len(baselines)), np.zeros((1, len(baselines)))])
+        strengths = np.concatenate([strengths.reshape(len(indptr) - 1, len(baselines)), np.zeros((1, len(baselines)))])
         # A key that is in many classes gets a cell in all: adding a whole row at once is faster than picking.
         sizes, width = np.diff(indptr), baselines.shape[1]
         places = np.zeros(len(indptr) + 1, np.int64)
@@ -64,10 +65,26 @@ class BagTerm(Term):
     weights: BagWeights
     # What a row without tokens scores, unless it is missing.
     when_empty: Array | None = None
+    # Given these for each key, a row's score is divided by the length of its tokens' strengths.
+    squared_strengths: Array | None = None
+
+    @classmethod
+    def of_codes(cls, encode: Callable[[Any], Array], weights: BagWeights) -> Self:
+        """For a column with one key a row."""
+        return cls(lambda data, rows: iter([(slice(None), Bag.of_codes(encode(data[rows])))]), weights)
 
     def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
         for place, bag in self.encode(data, rows):
-            self.weights.add(bag, scores[place])
+            if self.squared_strengths is None:
+                self.weights.add(bag, scores[place])
+            else:
+                self.weights.add(bag, sums := np.zeros_like(scores[place]))
+                add_at_unit_length(bag.indptr, bag.ids, self.squared_strengths, sums, scores[place])
         if self.when_empty is not None:
             missing = getattr(data, "missing", None)
             np.add(scores, self.when_empty, out=scores, where=True if missing is None else ~missing[rows, None])
+
+    def weighted(self, weights: Array) -> Self:
+        old, factor = self.weights, weights[0]
+        scaled = replace(old, weights=factor * old.weights, baselines=frozen(factor * old.baselines))
+        return replace(self, weights=scaled, when_empty=None if self.when_empty is None else factor * self.when_empty)

@@ -29,6 +29,19 @@ class Curve(Term):
     def add_scores(self, data: Array, rows: slice, scores: Array) -> None:
         scoring.add_curves(*_flat(data[rows]), self.limits, self.curves, scores)
 
+    def weighted(self, weights: Array) -> Self:
+        curves = self.curves * weights[:, None, None]
+        curves[..., scoring.CENTRE] = self.curves[..., scoring.CENTRE]
+        return type(self)(self.limits, curves)
+
+    def by_column(self, values: Array) -> Array:
+        """The (columns, classes) scores of one row."""
+        scores = np.zeros((len(values), 1, self.curves.shape[1]))
+        for column, of_column in enumerate(scores):
+            one = slice(column, column + 1)
+            scoring.add_curves(*_flat(values[None, one]), self.limits[one], self.curves[one], of_column)
+        return scores[:, 0]
+
 
 def _flat(matrix: Array) -> tuple[Array, int, int]:
     """A matrix of any layout as its run of memory, with the steps from row to row and column to column."""

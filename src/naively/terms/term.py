@@ -1,7 +1,7 @@
 """What every term can do."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 from naively.arrays import Array
 
@@ -13,3 +13,7 @@ class Term(ABC):
 
         Whatever is the same for all classes may be left out, since it cannot change a probability.
         """
+
+    @abstractmethod
+    def weighted(self, weights: Array) -> Self:
+        """This term times a weight: one, or one for each of its columns."""

@@ -1,0 +1,123 @@
+"""Numbers, read as blurred bins, as sharp bins and as bell curves, all from one histogram."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from naively.arrays import Array, frozen, safe_ratio
+from naively.columns.labels import Labels
+from naively.columns.reading import Kind
+from naively.families.binned import histogram_of
+from naively.families.blended.lookup import SHRINKS, BlendedLookup, evidence, first_best, held_out_losses
+from naively.families.family import check_amount
+from naively.kernels import blending
+from naively.tallies import Histogram
+from naively.tallies.histogram import bin_codes, edges_between
+from naively.tallies.moments import Summary
+
+# The share of the data over which a count fades to 1/e. The first wins a tie.
+_BLURS = (0.04, 0.1, 0.2, 0.015, 0.005, 0.0)
+# A bell curve's tails are rarely true, so its evidence is held within this.
+_MOST_EVIDENCE = 10.0
+# Rows' worth of the pooled variance in each class's own.
+_POOLING = 3.0
+
+
+def blurred(table: Array, blur: float) -> Array:
+    if not blur:
+        return table
+    # Distance is half in rows and half in distinct values: no unit can change it, and a common value stands apart.
+    sizes = table.sum(axis=1)
+    gaps = (sizes[:-1] + sizes[1:]) / (4 * sizes.sum()) + 0.5 / len(sizes)
+    blending.blur(frozen(table), np.exp(-gaps / blur), result := np.empty_like(table))
+    return result
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BlendedNumbers(BlendedLookup):
+    """blur, sharp_shrink: chosen by tuning. How far counts spread, and the smoothing of those that do not."""
+
+    name = "blended numbers"
+    ways = ("blurred bins", "sharp bins", "gaussian with one variance", "gaussian", "gaps")
+
+    blur: float = _BLURS[0]
+    sharp_shrink: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_amount("blur", self.blur)
+        check_amount("sharp_shrink", self.sharp_shrink)
+
+    def reads(self, kind: Kind) -> Kind:
+        return Kind.DATE if kind is Kind.DATE else Kind.NUMBER
+
+    def tally(self, data: Array, labels: Labels) -> Histogram:
+        return histogram_of(data, labels)
+
+    def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Histogram:
+        return Histogram.from_arrays(arrays, n_classes)
+
+    def codes(self, tally: Histogram) -> Callable[[Any], Array]:
+        edges = edges_between(tally.knots)
+        return lambda data: (
+            bin_codes(data[:, 0], edges) if len(tally.knots) else frozen(np.full(len(data), -1, np.int32))
+        )
+
+    def is_missing(self, data: Array) -> Array:
+        missing: Array = np.isnan(data[:, 0])
+        return missing
+
+    def shape(self, tally: Histogram) -> tuple[int, Array]:
+        return len(tally.knots), tally.table.sum(axis=0)
+
+    def usual_weights(self, width: int) -> Array:
+        return np.array([0.4, 0, 0.1, 0.2, 0])
+
+    def chosen(self, tally: Histogram) -> Self:
+        if len(tally.knots) < 2:
+            return self
+        keys, classes = np.nonzero(tally.table)
+        cells, shares = tally.table[keys, classes], (tally.table.sum(axis=0) / tally.table.sum())[classes]
+        shrinks, tables = self.smoothing(SHRINKS, len(tally.rows)), (blurred(tally.table, blur) for blur in _BLURS)
+        losses = np.array(
+            [held_out_losses(cells, t[keys, classes], t.sum(axis=1)[keys], shares, shrinks) for t in tables]
+        )
+        blur, shrink = divmod(first_best(losses), len(shrinks))
+        return replace(
+            self, blur=_BLURS[blur], shrink=float(shrinks[shrink]), sharp_shrink=float(shrinks[first_best(losses[-1])])
+        )
+
+    def readings(self, tally: Histogram, keys: Array, removed: Array) -> list[Array]:
+        totals = np.maximum(tally.table.sum(axis=0) - removed, 0)
+        ways = (blurred(tally.table, self.blur), self.shrink), (tally.table, self.sharp_shrink)
+        bins = [
+            evidence(np.maximum(table[keys] - removed, 0), totals, self.smoothing(shrink, len(tally.rows)))
+            for table, shrink in ways
+        ]
+        return [*bins, *_bells(tally, keys, removed)]
+
+
+def _bells(tally: Histogram, keys: Array, removed: Array) -> list[Array]:
+    """The evidence of normal curves with one variance for all classes, and with each class's own."""
+    table, sizes, weights = tally.table, tally.table.sum(axis=1), tally.table.sum(axis=0)
+    values = (tally.knots - tally.knots[0]) / (tally.knots[-1] - tally.knots[0])
+    values -= values @ sizes / sizes.sum()
+    values /= np.sqrt(values**2 @ sizes / sizes.sum()) or 1.0
+    means = safe_ratio(values @ table, weights)
+    variances = safe_ratio(((values[:, None] - means) ** 2 * table).sum(axis=0), weights)
+    weights, means, variances = Summary(weights, means, variances).without(values[keys, None], removed)
+    scatter, everything = weights * variances, weights.sum(axis=1, keepdims=True)
+    pooled = safe_ratio(scatter.sum(axis=1, keepdims=True), everything) + 1e-3
+    distances, log_shares = (
+        (values[keys, None] - means) ** 2,
+        np.log(np.maximum(safe_ratio(weights, everything), 1e-300)),
+    )
+    bells = []
+    for variance in (pooled, (scatter + _POOLING * pooled) / (weights + _POOLING)):
+        logs = -0.5 * (distances / variance + np.log(variance))
+        logs -= (logs + log_shares).max(axis=1, keepdims=True)
+        logs -= np.log(np.exp(logs + log_shares).sum(axis=1, keepdims=True))
+        bells.append(np.clip(logs, -_MOST_EVIDENCE, _MOST_EVIDENCE) * (weights > 0))
+    return bells

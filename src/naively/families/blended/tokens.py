@@ -1,0 +1,83 @@
+"""Tokens, counted once a row, weighted by how well each tells the classes apart, under four amounts of smoothing."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from naively import threads
+from naively.arrays import Array, frozen, safe_ratio
+from naively.columns.labels import Labels
+from naively.families.bagged import Bagged
+from naively.kernels import blending
+from naively.tallies import Counts
+from naively.terms import BagTerm, BagWeights
+
+_ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
+
+
+class _Spread(NamedTuple):
+    """How a tally's tokens are spread over the classes."""
+
+    # Of each class, its share of all tokens; and what each level of smoothing adds to its counts.
+    shares: Array
+    pseudo_counts: Array
+    # Of each key.
+    surprises: Array
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BlendedTokens(Bagged):
+    name = "blended tokens"
+    ways = tuple(f"alpha {alpha:g}" for alpha in _ALPHAS)
+    is_binary = True
+    spread = 2.0
+
+    def rivals(self, tally: Any) -> list[Self]:
+        return [self]
+
+    def usual_weights(self, width: int) -> Array:
+        return np.array([0.1, 0.3, 0.3, 0.0])
+
+    def _spread(self, tally: Counts, shares: Array | None) -> _Spread:
+        cells = tally.cells
+        if shares is None:
+            totals = cells.class_totals(tally.n_classes)
+            shares = np.maximum(safe_ratio(totals, totals.sum()), 1e-30)
+        alphas = _ALPHAS if self.alpha is None else np.full(len(_ALPHAS), max(self.alpha, 1e-9))
+        surprises = np.bincount(cells.keys, blending.surprise(cells.counts, shares[cells.classes]), tally.n_keys)
+        if self.counts_gaps(tally):
+            surprises[tally.n_keys // 2 :] = -np.inf
+        return _Spread(shares, tally.n_classes * shares[:, None] * alphas, surprises.astype(np.float64, copy=False))
+
+    def held_out(self, tally: Counts, data: Any, labels: Labels, shares: Array | None = None) -> Array:
+        """The classes' shares of all tokens count as a setting: they do not change with the row."""
+        cells, spread = tally.cells, self._spread(tally, shares)
+        lifts = blending.lift(
+            cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32)[cells.classes]
+        )
+        known = (cells.indptr, cells.classes, cells.counts, lifts, spread.surprises, cells.key_totals, *spread[:2])
+        scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
+
+        def score(rows: slice) -> None:
+            for place, bag in self.encoder(tally)(data, rows):
+                own = labels[rows][place]
+                blending.hold_out_tokens(
+                    bag.indptr, bag.ids, own.codes, own.weights, *map(frozen, known), scores[rows][place]
+                )
+
+        threads.run(score, threads.even_slices(len(labels), threads.shares(1000 * len(labels), 1e6)))
+        return scores
+
+    def term(self, tally: Counts) -> BagTerm:
+        return self.weighted_term(tally, self.usual_weights(1))
+
+    def weighted_term(self, tally: Counts, weights: Array, shares: Array | None = None) -> BagTerm:
+        cells, spread = tally.cells, self._spread(tally, shares)
+        squared = blending.squared_strength(spread.surprises, cells.key_totals)
+        lifts = np.zeros(len(cells.counts))
+        for level in np.flatnonzero(weights):
+            lifts += weights[level] * blending.lift(cells.counts, spread.pseudo_counts[:, level][cells.classes])
+        lifts *= np.sqrt(squared)[cells.keys]
+        none = np.empty((tally.n_keys, 0)), np.empty((0, tally.n_classes))
+        return BagTerm(self.encoder(tally), BagWeights.of(cells.indptr, cells.classes, lifts, *none), None, squared)

@@ -1,0 +1,168 @@
+"""A bounded sample of the rows that were learned. It is held in memory for tuning, and never saved.
+
+Equal rows are one entry. Which entries stay depends on their fingerprints and not on their order, so any
+batching or sorting of the same data leaves about the same sample (priority sampling: Duffield, Lund and Thorup, 2007).
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from naively.arrays import ONES, Array, frozen
+from naively.bags.vocabulary import fingerprints
+from naively.columns.labels import Labels
+from naively.columns.reading import Kind
+from naively.columns.spans import Spans
+from naively.columns.table import Name
+from naively.kernels.interning import mix_rows
+from naively.schema import Source
+from naively.tallies.tally import moved
+
+_MOST_BYTES = 1 << 23
+_FEWEST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: Mapping[Source, Any]
+    prints: Array
+    classes: Array
+    weights: Array
+    # Of each class: the priority from which its rows are left out, and the weight of all the rows offered.
+    thresholds: Array
+    offered: Array
+
+    @classmethod
+    def of(cls, data: Mapping[Source, Any], labels: Labels) -> Self:
+        """All the rows, sharing their memory until `joined`."""
+        weights = labels.weights if len(labels.weights) else np.ones(len(labels))
+        return cls(
+            data,
+            _row_prints(data, len(labels)),
+            labels.codes,
+            weights,
+            np.full(labels.n_classes, np.inf),
+            labels.totals,
+        )
+
+    @classmethod
+    def empty(cls, n_classes: int) -> Self:
+        return cls.of({}, Labels(frozen(np.empty(0, np.int32)), n_classes, ONES))
+
+    def __len__(self) -> int:
+        return len(self.prints)
+
+    @property
+    def stands_for(self) -> Array:
+        """The weight of the offered rows that each entry represents."""
+        weights = np.maximum(self.weights, 1 / self.thresholds[self.classes])
+        represented: Array = weights * self.offered[self.classes] / np.bincount(self.classes, weights)[self.classes]
+        return represented
+
+    def with_classes(self, places: Array, n_classes: int) -> Self:
+        thresholds = 1 / np.maximum(moved(1 / self.thresholds, places, n_classes), 1e-300)
+        return replace(
+            self, classes=places[self.classes], thresholds=thresholds, offered=moved(self.offered, places, n_classes)
+        )
+
+    @classmethod
+    def joined(cls, samples: Sequence[Self], most_rows: int, signs: Sequence[float] | None = None) -> Self:
+        """A copy of the entries that fit. A sample whose sign is -1 takes its rows out."""
+        signs = signs or [1.0] * len(samples)
+        prints, classes = (
+            np.concatenate([getattr(sample, name) for sample in samples]) for name in ("prints", "classes")
+        )
+        weights = np.concatenate([sign * sample.weights for sign, sample in zip(signs, samples, strict=True)])
+        thresholds = np.min([sample.thresholds for sample in samples], axis=0)
+        _, entries, inverse = np.unique(prints + classes.astype(np.uint64), return_index=True, return_inverse=True)
+        summed = np.bincount(inverse, weights)
+        is_left = summed > 1e-9 * np.abs(weights[entries])
+        entries, weights = entries[is_left], summed[is_left]
+        priorities = (prints[entries] + 1.0) / 2.0**64 / weights
+        sizes = np.concatenate([sample._sizes() for sample in samples])[entries]
+        kept = _choose(priorities, classes[entries], sizes, thresholds, most_rows)
+        kept = kept[np.argsort(entries[kept])]
+        entries, starts = entries[kept], np.cumsum([0, *map(len, samples)])
+        rows = [
+            entries[(entries >= start) & (entries < stop)] - start
+            for start, stop in zip(starts, starts[1:], strict=False)
+        ]
+        data = {
+            source: _stacked([sample._rows(source, mine) for sample, mine in zip(samples, rows, strict=True)])
+            for source in {source: None for sample in samples for source in sample.data}
+        }
+        offered = np.maximum(sum(sign * sample.offered for sign, sample in zip(signs, samples, strict=True)), 0)
+        return cls(data, prints[entries], classes[entries], weights[kept], thresholds, offered)
+
+    def _sizes(self) -> Array:
+        sizes = np.zeros(len(self), np.int64)
+        for (_, kind), data in self.data.items():
+            if kind is Kind.TEXT:
+                sizes += data.lengths
+            elif hasattr(data, "indptr"):
+                sizes += 8 * np.diff(data.indptr)
+        return sizes
+
+    def _rows(self, source: Source, rows: Array) -> Any:
+        if source in self.data:
+            return self.data[source][rows]
+        if source[1] in (Kind.TEXT, Kind.CATEGORY):
+            return Spans.of_bytes([b""] * len(rows)).without(np.ones(len(rows), bool))
+        return np.full((len(rows), len(source[0])), np.nan)
+
+
+def _choose(priorities: Array, classes: Array, sizes: Array, thresholds: Array, most_rows: int) -> Array:
+    """The entries to keep, lowering each class's threshold to match."""
+    candidates = np.flatnonzero(priorities < thresholds[classes])
+    if len(candidates) <= most_rows and sizes[candidates].sum() <= _MOST_BYTES:
+        return candidates
+    # Classes get room by the square root of their size, so that a rare one is well represented.
+    found = np.bincount(classes[candidates], minlength=len(thresholds))
+    typical = np.bincount(classes[candidates], priorities[candidates], len(thresholds)) / np.maximum(found, 1)
+    places = priorities[candidates] * (np.sqrt(found) / np.maximum(typical, 1e-300))[classes[candidates]]
+    nearest = np.argpartition(places, most_rows)[:most_rows] if len(places) > most_rows else np.arange(len(places))
+    nearest = nearest[np.argsort(places[nearest])]
+    room = max(int(np.searchsorted(np.cumsum(sizes[candidates[nearest]]), _MOST_BYTES)), min(_FEWEST_ROWS, most_rows))
+    dropped = np.delete(candidates, nearest[:room])
+    np.minimum.at(thresholds, classes[dropped], priorities[dropped])
+    kept: Array = candidates[nearest[:room]]
+    return kept
+
+
+def _stacked(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], Spans):
+        return Spans.joined(pieces)
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate(pieces, dtype=np.float64)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(piece) for piece in pieces], "csr")
+
+
+def _salts(names: Sequence[Name]) -> Array:
+    if isinstance(names, range):
+        numbers = np.arange(names.start, names.stop, dtype=np.uint64)
+    else:
+        numbers = np.array([name if isinstance(name, int) else zlib.crc32(name.encode()) for name in names], np.uint64)
+    salts: Array = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return salts
+
+
+def _row_prints(data: Mapping[Source, Any], n_rows: int) -> Array:
+    """A fingerprint of each row, whatever the order of its columns."""
+    prints = np.zeros(n_rows, np.uint64)
+    for (names, _), values in data.items():
+        salts = _salts(names)
+        if isinstance(values, Spans):
+            mix_rows(frozen(fingerprints(values)[:, None]), salts, prints)
+            continue
+        if not isinstance(values, np.ndarray):
+            values, salts = (values @ ((salts >> np.uint64(40)) + 1.0))[:, None], salts[:1]
+        for start in range(0, n_rows, step := 1 + (1 << 18) // values.shape[1]):
+            cells = values[start : start + step].astype(np.float64, order="C")
+            cells[np.isnan(cells)] = np.nan  # of its many spellings
+            mix_rows(frozen(cells.view(np.uint64)), salts, prints[start : start + step])
+    return prints

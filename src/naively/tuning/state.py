@@ -1,0 +1,48 @@
+"""What tuning decided."""
+
+from dataclasses import dataclass
+
+from naively.arrays import Array
+from naively.families import Family
+from naively.tuning.quadratic import Quadratic
+
+
+@dataclass(frozen=True)
+class Choice:
+    """For one part: its family with the open options filled in, and a weight for each of its features."""
+
+    family: Family
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What is kept of rows that are no longer at hand."""
+
+    loss: Quadratic
+    # The weight of those rows, and what the rows that were scored for them came to.
+    rows: float = 0.0
+    scored: float = 0.0
+    # Means over those rows: how often the held-out answer was right, and the factor that calibrated it best.
+    accuracy: float = 0.0
+    sharpness: float = 1.0
+
+    def __add__(self, other: "Memory") -> "Memory":
+        if not (self.scored and other.scored):
+            return self if self.scored else other
+        rows, scored = self.rows + other.rows, self.scored + other.scored
+        mine, theirs = self.rows / rows, other.rows / rows
+        # Each side speaks for its share of the rows, however many of them were scored.
+        loss = self.loss * (mine * scored / self.scored) + other.loss * (theirs * scored / other.scored)
+        accuracy = mine * self.accuracy + theirs * other.accuracy
+        return Memory(loss, rows, scored, accuracy, mine * self.sharpness + theirs * other.sharpness)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    choices: list[Choice]
+    # Added to the log-prior of a row that has any evidence.
+    biases: Array
+    memory: Memory
+    # The weight that the model had learned when it was tuned.
+    learned: float
