@@ -14,8 +14,12 @@ def make():
     return lambda *arguments, **options: NaiveBayes(*arguments, tune=False, **options)
 
 
-def test_unseen_category_leaves_the_prior(make):
-    model = make().fit([{"letter": letter} for letter in "aaab"], [0, 0, 0, 1])
+both_ways = pytest.mark.parametrize("tune", [False, True])
+
+
+@both_ways
+def test_unseen_category_leaves_the_prior(tune):
+    model = NaiveBayes(tune=tune).fit([{"letter": letter} for letter in "aaab"], [0, 0, 0, 1])
     assert model.predict_proba([{"letter": "c"}])[0] == pytest.approx([0.75, 0.25])
 
 
@@ -24,21 +28,29 @@ def test_a_wide_column_does_not_drown_a_narrow_one(make):
     assert model.predict_proba([[0.009, 5e5]])[0, 1] > 0.999
 
 
-def test_a_stream_of_single_rows(make):
+@both_ways
+@pytest.mark.parametrize("family", ["gaussian", None])
+def test_a_stream_of_single_rows(family, tune):
     X, y = [[0], [1], [2], [10]], [0, 0, 0, 1]
-    streamed = make("gaussian")
+    streamed = NaiveBayes(family, tune=tune)
     for row, label in zip(X, y, strict=True):
         streamed.partial_fit([row], [label])
-    assert streamed.predict_proba([[1]]) == pytest.approx(make("gaussian").fit(X, y).predict_proba([[1]]))
+    assert streamed.predict_proba([[1]]) == pytest.approx(NaiveBayes(family, tune=tune).fit(X, y).predict_proba([[1]]))
     assert streamed.predict([[1], [10]]).tolist() == [0, 1]
 
 
-def test_a_constant_column(make):
-    assert make("gaussian").fit([[1.0]] * 4, [0, 1, 1, 1]).predict_proba([[1.0]])[0] == pytest.approx([0.25, 0.75])
+@both_ways
+@pytest.mark.parametrize("family", ["gaussian", None])
+def test_a_constant_column(family, tune):
+    assert NaiveBayes(family, tune=tune).fit([[1.0]] * 4, [0, 1, 1, 1]).predict_proba([[1.0]])[0] == pytest.approx(
+        [0.25, 0.75]
+    )
 
 
-def test_a_far_query(make):
-    model = make("gaussian").fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+@both_ways
+@pytest.mark.parametrize("family", ["gaussian", None])
+def test_a_far_query(family, tune):
+    model = NaiveBayes(family, tune=tune).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
     assert model.predict([[20], [1e300], [-1e300]]).tolist() == [1, 1, 0]
 
 
@@ -74,14 +86,16 @@ def test_integer_labels_stay_integers(make):
 def test_unseen_words_leave_the_prior_unless_asked(make):
     texts, labels = ["the long report " * 30 + "today", "cheap pills now"], ["ham", "spam"]
     assert make().fit(texts, labels).predict_proba(["x y z"])[0] == pytest.approx([0.5, 0.5])
+    assert NaiveBayes().fit(texts, labels).predict_proba(["", "ฟ"])[:, 0] == pytest.approx(0.5)
     # The words seen once make the unknown token: 1 of ham's 91 words and 3 of spam's 3, in a vocabulary of 4.
     ham, spam = (2 / 95) ** 3, (4 / 7) ** 3
     asked = make(Multinomial(unknown=True)).fit(texts, labels)
     assert asked.predict_proba(["x y z"])[0, 0] == pytest.approx(ham / (ham + spam))
 
 
-def test_one_class(make):
-    model = make().fit([{"n": 1.0, "c": "a"}, {"n": 2.0, "c": "b"}], ["only"] * 2)
+@both_ways
+def test_one_class(tune):
+    model = NaiveBayes(tune=tune).fit([{"n": 1.0, "c": "a"}, {"n": 2.0, "c": "b"}], ["only"] * 2)
     assert model.predict_proba([{"n": 9.0, "c": "z"}]).tolist() == [[1.0]]
 
 
@@ -98,8 +112,9 @@ def test_postcodes_are_two_levels(make):
     assert model.predict_proba([[10001]])[0, 0] == pytest.approx(first / (first + second))
 
 
-def test_a_frame_of_one_text_column(make):
-    model = make().fit(pd.DataFrame({"review": ["really good", "really bad"]}), ["up", "down"])
+@both_ways
+def test_a_frame_of_one_text_column(tune):
+    model = NaiveBayes(tune=tune).fit(pd.DataFrame({"review": ["really good", "really bad"]}), ["up", "down"])
     assert model.predict(pd.DataFrame({"review": ["so good", "so bad"]})).tolist() == ["up", "down"]
 
 

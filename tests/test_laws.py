@@ -133,13 +133,14 @@ def test_weights_equal_repeated_rows(seed):
 
 
 @pytest.mark.parametrize("alpha", [0, 1])
-def test_probabilities_are_finite_and_sum_to_one(seed, alpha):
+@pytest.mark.parametrize(("columns", "tune"), [(EVERY_FAMILY, False), (EVERY_FAMILY, True), (None, True)])
+def test_probabilities_are_finite_and_sum_to_one(seed, alpha, columns, tune):
     X, y = mixed_table(seed, rows=12)
     wild = mixed_table(seed + 10)[0].assign(
         height=np.resize([np.inf, -np.inf, 1e308, 5e-324], 120), visits=np.resize([np.inf, 1e308], 120), apples=1e308
     )
     wild.loc[0, "title"] = "a b " * 50_000
-    model = textbook(alpha=alpha).fit(X, y)
+    model = NaiveBayes(columns, alpha=alpha, tune=tune).fit(X, y)
     assert_allclose(model.predict_proba(wild).sum(axis=1), 1)
     assert_allclose(np.exp(model.predict_log_proba(wild)), model.predict_proba(wild), atol=1e-12)
 

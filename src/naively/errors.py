@@ -1,6 +1,9 @@
-"""What naively raises and warns with."""
+"""What naively raises and warns with, and the wording of its messages."""
 
+import re
 from collections.abc import Iterable
+
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class NaivelyError(ValueError):
@@ -38,3 +41,8 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 def missing_extra(feature: str, extra: str) -> NaivelyError:
     return NaivelyError(f'{feature} needs the "{extra}" extra. In a clone of naively, run: pip install ".[{extra}]"')
+
+
+def printable(text: object) -> str:
+    """Without the characters by which a user's data could drive the terminal."""
+    return re.sub(_CONTROLS, "\ufffd", str(text))

@@ -8,6 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from naively.analysis.explanation import Explanation, explain
+from naively.analysis.inspection import Inspection
+from naively.analysis.steps import Steps, steps
 from naively.arrays import Array
 from naively.columns.containers import as_table
 from naively.columns.table import Table
@@ -84,6 +87,18 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any) -> Array:
         return self._fitted().log_probabilities(as_table(X))
 
+    def explain(self, X: Any, against: Any = None) -> list[Explanation]:
+        """The evidence for each row's prediction against the runner-up, or against the class that is named."""
+        return explain(self._fitted(), as_table(X), against)
+
+    def steps(self, X: Any) -> list[Steps]:
+        """Each row's calculation as a textbook sets it out: counts, fractions, product and posterior."""
+        return steps(self._fitted(), as_table(X))
+
+    def inspect(self, top: int = 10) -> Inspection:
+        """Priors, column weights, likelihoods, and the `top` most telling values of each class."""
+        return Inspection(self._fitted(), top)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `naively.load` and the command line. An old file stays whole until the new one is."""
         model_file.save(self._fitted(), path)
@@ -122,7 +137,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def columns_(self) -> dict[str | int, str]:
         """The name of each column's family, or "ignore"."""
         schema = self._fitted().schema
-        families = {name: part.family.name for part in schema.parts for name in part.columns}
+        families = {name: part.family.name for part in reversed(schema.parts) for name in part.columns}
         return {name: families.get(name, "ignore") for name in schema.names}
 
     def _settings(self) -> Settings:

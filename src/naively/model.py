@@ -153,8 +153,10 @@ class Model:
 
     def scores(self, table: Table, finish: Callable[[Array], None]) -> Array:
         """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
-        derived, data = self.derived(), self.read(table)
-        scores = np.empty((table.n_rows, len(self.classes)))
+        return self.scores_of(self.read(table), table.n_rows, finish)
+
+    def scores_of(self, data: list[Any], n_rows: int, finish: Callable[[Array], None]) -> Array:
+        derived, scores = self.derived(), np.empty((n_rows, len(self.classes)))
 
         def score(rows: slice) -> None:
             mine = scores[rows]
@@ -164,12 +166,12 @@ class Model:
             scoring.add_prior(derived.log_prior, derived.calibrated_prior, mine)
             finish(mine)
 
-        if table.n_rows == 1:
+        if n_rows == 1:
             score(slice(0, 1))
-        elif table.n_rows:
+        elif n_rows:
             work = sum(_size(of_part) for of_part in data) + scores.size
             pieces = max(threads.shares(work, _WORK_A_SLICE), threads.shares(scores.size, _SCORES_A_SLICE))
-            threads.run(score, threads.even_slices(table.n_rows, pieces), work)
+            threads.run(score, threads.even_slices(n_rows, pieces), work)
         return scores
 
     def probabilities(self, table: Table) -> Array:

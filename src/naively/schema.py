@@ -171,7 +171,7 @@ def _blends(table: Table, name: Name, kind: Kind) -> list[Family]:
     if kind is Kind.TEXT:
         texts = read(table, [name], kind)
         views: list[Family] = [BlendedTokens(split="marks"), BlendedTokens(split="marks", ngrams=(2, 2))]
-        is_short = texts.lengths.sum() < _SHORT_TEXT * max(np.count_nonzero(texts.lengths), 1)
+        is_short = texts.lengths.sum() < _SHORT_TEXT * max(int(np.count_nonzero(texts.lengths)), 1)
         return [*views, BlendedTokens(split="characters", ngrams=4)] if is_short else views
     if kind is Kind.DATE:
         return [BlendedNumbers(), Calendar(cycle="hour"), Calendar(cycle="weekday"), Calendar(cycle="month")]

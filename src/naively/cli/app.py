@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from naively import __version__
-from naively.cli.messages import printable
+from naively.cli.explain import explain
+from naively.cli.inspect import inspect
 from naively.cli.predict import predict
 from naively.cli.train import train
-from naively.errors import NaivelyError
+from naively.errors import NaivelyError, printable
 
 
 class _Group(click.Group):
@@ -42,5 +43,5 @@ def main() -> None:
     """
 
 
-for command in (train, predict):
+for command in (train, predict, explain, inspect):
     main.add_command(command)

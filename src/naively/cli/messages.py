@@ -1,18 +1,19 @@
 """Talking to the user on stderr."""
 
-import re
 import sys
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: object) -> str:
-    """Without the characters by which a user's data could drive the terminal."""
-    return _CONTROLS.sub("\ufffd", str(text))
+from naively.errors import printable
 
 
 def tell(message: object) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(figures: object) -> None:
+    """Strict JSON, in which a number that is not finite is null."""
+    import json
+
+    print(json.dumps(json.loads(json.dumps(figures, default=str), parse_constant=lambda _: None), indent=2))
 
 
 def announce_compiling() -> None:

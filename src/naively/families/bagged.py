@@ -76,7 +76,7 @@ class Bagged(Smoothed, TextOptions):
         return Vocabulary.of(Spans.of_bytes(tokens))
 
     @cached_property
-    def _text_options(self) -> TextOptions:
+    def text_options(self) -> TextOptions:
         """With n-grams long enough to meet every keyword."""
         if self.keywords is None:
             return self
@@ -93,7 +93,7 @@ class Bagged(Smoothed, TextOptions):
     def bags(self, number: Any, data: Any, rows: slice) -> Iterator[tuple[slice, Bag]]:
         """Some rows, a few at a time, with their place among those rows. `number` gives tokens their ids."""
         if isinstance(data, Spans):
-            for place, tokens, indptr in Tokenizer(self._text_options).pieces(data[rows]):
+            for place, tokens, indptr in Tokenizer(self.text_options).pieces(data[rows]):
                 bag = Bag.of(indptr, number(tokens))
                 yield place, bag.distinct() if self.is_binary else bag
         else:
@@ -185,7 +185,15 @@ class Bagged(Smoothed, TextOptions):
 
     def term(self, tally: Counts) -> BagTerm:
         sample, pooled_ids = self.sample(tally)
-        return BagTerm(self.encoder(tally, pooled_ids), *self.derive(sample, self.counts_gaps(tally)))
+        weights, when_empty = self.derive(sample, has_gaps := self.counts_gaps(tally))
+        absence = None if when_empty is None else partial(self.absence, sample, has_gaps)
+        return BagTerm(
+            self.encoder(tally, pooled_ids), weights, when_empty, None, self.numberer(tally, pooled_ids), absence
+        )
+
+    def absence(self, sample: Sample, has_gaps: bool, keys: Array) -> Array:
+        """The (keys, classes) log-likelihoods of a row lacking each key."""
+        return np.zeros((len(keys), len(sample.rows)))
 
     def held_out(self, tally: Counts, data: Any, labels: Labels) -> Array:
         sample, pooled_ids = self.sample(tally)

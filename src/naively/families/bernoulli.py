@@ -90,18 +90,29 @@ class Presence(Bagged):
                 scores[is_own, label] += np.interp(labels.weights[is_own], levels, sums)
         return scores
 
+    def counts_and_rows(self, sample: Sample, has_gaps: bool, keys: Array) -> tuple[Array, Array, Array]:
+        """For some keys: the rows of each class that have them, the rows that could have, and the pseudo-counts."""
+        width, n_classes = len(sample.known) // (2 if has_gaps else 1), len(sample.rows)
+        gaps = sample.cells.rows_of(keys % width + width, n_classes) if has_gaps else np.zeros((len(keys), 1))
+        pseudo = np.broadcast_to(self.pseudo_of(sample), len(sample.known))[keys % width, None]
+        return sample.cells.rows_of(keys % width, n_classes), sample.rows - gaps, pseudo
+
+    def absence(self, sample: Sample, has_gaps: bool, keys: Array) -> Array:
+        is_known = sample.known[keys % (len(sample.known) // (2 if has_gaps else 1)), None]
+        absent: Array = is_known * self.chances(*self.counts_and_rows(sample, has_gaps, keys))[1]
+        return absent
+
     def _is_dense(self, sample: Sample, has_gaps: bool) -> bool:
         has_counted_gaps = has_gaps and sample.cells.indptr[len(sample.known) // 2] < len(sample.cells.counts)
         return bool(has_counted_gaps or (self.scores_absence and np.ndim(self.pseudo_of(sample))))
 
     def _derive_dense(self, sample: Sample, has_gaps: bool) -> tuple[BagWeights, Array | None]:
         """For when the fractions of unseen tokens differ from key to key, so that no baseline can stand for them."""
-        table = sample.cells.rows_of(np.arange(len(sample.known)), len(sample.rows))
-        width = len(table) // 2 if has_gaps else len(table)
-        rows = sample.rows - table[width:] if has_gaps else sample.rows
-        pseudo = np.broadcast_to(self.pseudo_of(sample), len(table))[:width, None]
-        present, absent = (sample.known[:width, None] * logs for logs in self.chances(table[:width], rows, pseudo))
-        weights = np.concatenate([present - absent, -absent])[: len(table)]
+        keys = np.arange(len(sample.known) // (2 if has_gaps else 1))
+        present, absent = (
+            sample.known[keys, None] * logs for logs in self.chances(*self.counts_and_rows(sample, has_gaps, keys))
+        )
+        weights = np.concatenate([present - absent, -absent])[: len(sample.known)]
         return BagWeights.of_table(weights), absent.sum(axis=0) if self.scores_absence else None
 
 

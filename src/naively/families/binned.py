@@ -85,17 +85,17 @@ class Binned(OneOfMany):
         table = np.add.reduceat(tally.table, starts) if len(starts) else np.zeros((1, len(tally.rows)))
         return edges_between(tally.knots)[starts[1:] - 1], Counts.of_table(table)
 
-    def _sample(self, counts: Counts) -> Sample:
+    def sample_of(self, counts: Counts) -> Sample:
         names = None if self.names is None else Vocabulary.of(Spans.of_bytes(name.encode() for name in self.names))
         return self.sample(counts, names)
 
     def term(self, tally: Counts | Histogram) -> Term:
         edges, counts = self.cut(tally)
-        return self.lookup(self._sample(counts), lambda values: bin_codes(values[:, 0], edges))
+        return self.lookup(self.sample_of(counts), lambda values: bin_codes(values[:, 0], edges))
 
     def held_out(self, tally: Counts | Histogram, data: Array, labels: Labels) -> Array:
         edges, counts = self.cut(tally)
-        return self.held_out_codes(self._sample(counts), bin_codes(data[:, 0], edges), labels)
+        return self.held_out_codes(self.sample_of(counts), bin_codes(data[:, 0], edges), labels)
 
     def rivals(self, tally: Counts | Histogram) -> list[Self]:
         if self.bins is not None or self.edges is not None:

@@ -44,7 +44,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
     except UnicodeError:
         encoding = request.encoding or "the encoding that it starts in"
         raise InputError(
-            f"Cannot read {path}: part of it is not in {encoding}. Name the right one with --encoding."
+            f"Cannot read {path}: part of it is not text in {encoding}. If it is text, give --encoding."
         ) from None
     except (InputError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path}: {error}") from None

@@ -26,9 +26,8 @@ def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[st
         end = sample.rfind(b"\n") if b"\n" in sample else sample.rfind(b" ")
         sample = sample[: end - end % 4 * (b"\0" in sample)]
     if (encoding := request.encoding) is None:
-        if (guess := chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False)["encoding"]) is None:
-            raise InputError("it is not text. If it is, name its encoding with --encoding.")
-        encoding = "utf-8" if guess in ("ascii", "utf-8-sig") else guess
+        guess = chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False)["encoding"]
+        encoding = "utf-8" if guess is None or guess in ("ascii", "utf-8-sig") else guess
         if encoding != "utf-8":
             request.tell(
                 f"was read as {codecs.lookup(encoding).name}. If that is wrong, name its encoding with --encoding."

@@ -100,6 +100,7 @@ def _describe_tuning(tuning: Tuning) -> dict[str, Any]:
         "biases": tuning.biases.tolist(),
         "learned": tuning.learned,
         "memory": {name: getattr(memory, name) for name in _MEMORY_NUMBERS},
+        "merits": {key: totals.tolist() for key, totals in memory.merits.items()},
         "loss": {"names": list(memory.loss.names), "curvature": memory.loss.curvature, "pull": memory.loss.pull},
     }
 
@@ -116,6 +117,8 @@ def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[An
         chosen = {name: getattr(family, name) for name in _TUNED_OPTIONS if hasattr(part.family, name)}
         require(family == replace(part.family, **chosen), "tuning changed a family")
         choices.append(Choice(family, bounded(choice["weights"], len(family.usual_weights(len(part.columns))))))
+    merits = {key: bounded(values, 2, -1) for key, values in stored["merits"].items()}
+    require(all((totals[1] >= 0).all() for totals in merits.values()), "a curvature is negative")
     size = len(names := [str(name) for name in stored["loss"]["names"]])
     loss = Quadratic(
         names, bounded(fetch(stored["loss"]["curvature"]), size, size), bounded(fetch(stored["loss"]["pull"]), size)
@@ -123,7 +126,12 @@ def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[An
     numbers = stored_counts(
         bounded([stored["learned"], *(stored["memory"][name] for name in _MEMORY_NUMBERS)], -1)
     ).tolist()
-    return Tuning(choices, bounded(stored["biases"], len(model.classes)), Memory(loss, *numbers[1:]), numbers[0])
+    return Tuning(
+        choices,
+        bounded(stored["biases"], len(model.classes)),
+        replace(Memory(loss, *numbers[1:]), merits=merits),
+        numbers[0],
+    )
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, inline, kernel
+from naively.kernels.instructions import add_four, prefetch
 
 # A token's strength is as if it had also been seen in this many rows that told nothing.
 _DOUBT = 2.0
@@ -33,7 +34,8 @@ def squared_strength(surprises: Any, totals: Any) -> Any:
 
 @inline
 def inverse_length(squared_strengths: Any) -> Any:
-    return 1.0 / np.sqrt(_SHORTEST + squared_strengths)
+    # A little more than the square root, since the tokens of a long text repeat each other's news.
+    return (_SHORTEST + squared_strengths) ** -0.625
 
 
 @kernel
@@ -65,29 +67,39 @@ def hold_out_tokens(
     scores: Array,
 ) -> None:
     """Write each row's (classes, 4) scores under four levels of smoothing, as if it had never been counted."""
+    own_sums = np.zeros(4)
     for row in range(len(indptr) - 1):
         label, amount, length = labels[row], amounts[row], 0.0
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            if at + uint64(8) < uint64(len(ids)):
+                later, sooner = ids[at + uint64(8)], max(ids[at + uint64(4)], 0)
+                prefetch(totals, later)
+                prefetch(surprises, later)
+                prefetch(cell_starts, later)
+                prefetch(classes, cell_starts[sooner])
+                prefetch(counts, cell_starts[sooner])
+                prefetch(lifts, 4 * cell_starts[sooner])
             key = uint64(ids[at])
             if key >= uint64(len(totals)) or totals[key] <= amount * (1 + 1e-9):
                 continue
             start, stop, own = uint64(cell_starts[key]), uint64(cell_starts[key + uint64(1)]), 0.0
             for cell in range(start, stop):
-                own = counts[cell] if classes[cell] == label else own
+                if classes[cell] == label:
+                    own = counts[cell]
+                    break
             left = max(own - amount, 0.0)
             changed = surprises[key] - surprise(own, shares[label]) + surprise(left, shares[label])
             squared = squared_strength(changed, totals[key] - own + left)
             length, strength = length + squared, np.sqrt(squared)
             for cell in range(start, stop):
-                other = uint64(classes[cell])
-                factor = strength * (classes[cell] != label)
-                for level in range(4):
-                    scores[row, other, level] += factor * lifts[cell, level]
-            for level in range(4):
-                scores[row, label, level] += strength * lift(left, pseudo_counts[label, level])
-        for other_class in range(scores.shape[1]):
-            for level in range(4):
-                scores[row, other_class, level] *= inverse_length(length)
+                add_four(scores, 4 * (row * scores.shape[1] + classes[cell]), lifts, 4 * np.int64(cell), strength)
+            for level in range(4 * (left > 0)):
+                own_sums[level] += strength * lift(left, pseudo_counts[label, level])
+        scale = inverse_length(length)
+        for level in range(4):
+            scores[row, label, level], own_sums[level] = own_sums[level], 0.0
+            for other in range(scores.shape[1]):
+                scores[row, other, level] *= scale
 
 
 @kernel

@@ -1,9 +1,11 @@
 """The loops of fitting weights to (rows, classes, features) held-out scores."""
 
+from typing import Any
+
 import numpy as np
 
 from naively.arrays import Array
-from naively.kernels.compiler import summing_kernel
+from naively.kernels.compiler import inline, summing_kernel
 
 
 @summing_kernel
@@ -45,3 +47,36 @@ def differentiate(
                     by_class[label, feature] += root * roots[found, feature]
                 found += 1
     return found
+
+
+@summing_kernel
+def measure_merits(features: Array, prior: Array, labels: Array, weights: Array, slopes: Array, totals: Array) -> None:
+    """How fast each feature alone lowers each row's loss from the prior. `totals` adds up slopes and curvatures."""
+    for row in range(features.shape[0]):
+        for feature in range(features.shape[2]):
+            own, mean, square = features[row, labels[row], feature], 0.0, 0.0
+            for label in range(features.shape[1]):
+                mean += prior[label] * (features[row, label, feature] - own)
+                square += prior[label] * (features[row, label, feature] - own) ** 2
+            slopes[row, feature] = -weights[row] * mean
+            totals[0, feature] += slopes[row, feature]
+            totals[1, feature] += weights[row] * max(square - mean * mean, 0.0)
+
+
+@inline
+def opening(significance: Any, gate: Any) -> Any:
+    """How far a gate is open, from 0 to 1. Gate 0 always is; each next one needs twice the significance."""
+    return np.minimum(np.maximum(significance * 1.6 / (1 << gate) - 1.0, 1.0 * (gate == 0)), 1.0)
+
+
+@summing_kernel
+def add_gated(features: Array, significances: Array, ways: Array, gated: Array) -> None:
+    """Add each feature to its way's (rows, classes, ways, gates) sums, as far as each gate is open for that row."""
+    for row in range(features.shape[0]):
+        for feature in range(features.shape[2]):
+            for gate in range(gated.shape[3]):
+                share = opening(significances[row, feature], gate)
+                if share == 0:
+                    break
+                for label in range(features.shape[1]):
+                    gated[row, label, ways[feature], gate] += share * features[row, label, feature]

@@ -64,6 +64,28 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
+def _spread(builder: Any, vector: Any, value: Any) -> Any:
+    spread = ir.Constant(vector, None)
+    for lane in range(vector.count):
+        spread = builder.insert_element(spread, value, cgutils.int32_t(lane))
+    return spread
+
+
+@instruction
+def add_four(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
+    """`sums.flat[at:at + 4] += factor * values.flat[start:start + 4]`, for float32, in one step."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), 4)
+        target, source = (
+            builder.bitcast(_address(context, builder, signature, arguments, n), vector.as_pointer()) for n in (0, 2)
+        )
+        scaled = builder.fmul(builder.load(source, align=4), _spread(builder, vector, arguments[4]))
+        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+
+    return types.void(sums, types.int64, values, types.int64, types.float32), generate
+
+
 def _row_adder(lanes: int) -> Callable[..., Any]:
     @instruction
     def add_rows(_: Any, sums: Any, at: Any, values: Any, offset: Any, starts: Any, factors: Any, count: Any) -> Any:
@@ -81,10 +103,9 @@ def _row_adder(lanes: int) -> Callable[..., Any]:
             with cgutils.for_range(builder, arguments[6]) as loop:
                 start, factor = (builder.load(builder.gep(items, [loop.index])) for items in lists)
                 row = builder.load(builder.bitcast(builder.gep(source, [start]), vector.as_pointer()), align=8)
-                spread = ir.Constant(vector, None)
-                for lane in range(lanes):
-                    spread = builder.insert_element(spread, factor, cgutils.int32_t(lane))
-                builder.store(builder.fadd(builder.load(total), builder.fmul(row, spread)), total)
+                builder.store(
+                    builder.fadd(builder.load(total), builder.fmul(row, _spread(builder, vector, factor))), total
+                )
             builder.store(builder.load(total), target, align=8)
 
         return types.void(sums, types.int64, values, types.int64, starts, factors, types.int64), generate

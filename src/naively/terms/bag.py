@@ -9,7 +9,7 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.bags.bag import Bag
 from naively.kernels import scoring
-from naively.kernels.blending import add_at_unit_length
+from naively.kernels.blending import add_at_unit_length, inverse_length
 from naively.terms.term import Term
 
 
@@ -67,6 +67,9 @@ class BagTerm(Term):
     when_empty: Array | None = None
     # Given these for each key, a row's score is divided by the length of its tokens' strengths.
     squared_strengths: Array | None = None
+    # For explanations: what numbers the tokens of a text, and what the absence of some keys adds to `when_empty`.
+    number: Callable[[Any], Array] | None = None
+    absence: Callable[[Array], Array] | None = None
 
     @classmethod
     def of_codes(cls, encode: Callable[[Any], Array], weights: BagWeights) -> Self:
@@ -84,7 +87,24 @@ class BagTerm(Term):
             missing = getattr(data, "missing", None)
             np.add(scores, self.when_empty, out=scores, where=True if missing is None else ~missing[rows, None])
 
+    def of_row(self, keys: Array) -> Array:
+        """What each of a row's distinct keys adds to each class by being there once."""
+        weights = self.weights.of_keys(keys)
+        if self.squared_strengths is not None:
+            weights *= inverse_length(self.squared_strengths[keys[keys < len(self.squared_strengths)]].sum())
+        return weights if self.absence is None else weights + self.absence(keys)
+
+    def of_absent(self, keys: Array) -> Array:
+        """What all other keys add by not being there."""
+        assert self.when_empty is not None and self.absence is not None
+        others: Array = self.when_empty - self.absence(keys).sum(axis=0)
+        return others
+
     def weighted(self, weights: Array) -> Self:
         old, factor = self.weights, weights[0]
         scaled = replace(old, weights=factor * old.weights, baselines=frozen(factor * old.baselines))
-        return replace(self, weights=scaled, when_empty=None if self.when_empty is None else factor * self.when_empty)
+        if self.when_empty is None or (absence := self.absence) is None:
+            return replace(self, weights=scaled)
+        return replace(
+            self, weights=scaled, when_empty=factor * self.when_empty, absence=lambda keys: factor * absence(keys)
+        )

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array, frozen
-from naively.columns.labels import Labels
+from naively.arrays import Array
 from naively.columns.reading import Kind
 from naively.families import Family
+from naively.kernels import fitting
 from naively.schema import Part
-from naively.tallies import Counts, Histogram, Tally
+from naively.tallies import Tally
 from naively.tuning.newton import Problem, fit
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
+from naively.tuning.state import Memory
+from naively.tuning.trials import Trials
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24
-# Beyond this many features, those of about equal merit share a weight.
-_MOST_FREE, _GRADES = 400, 12
+_MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 10, 12
+_GATES = 5
+_OWN = "own"
 _LARGEST_SCORE = 1e4
 
 
@@ -28,89 +32,76 @@ def _n_features(parts: Sequence[Part]) -> int:
 
 def sample_size(parts: Sequence[Part], n_classes: int) -> int:
     """How many rows tuning can afford."""
-    return int(np.clip(_MOST_CELLS // (n_classes * max(min(_n_features(parts), 2000), 1)), 50, _MOST_ROWS))
+    # Shared weights take little memory, but every feature still takes time.
+    n_features = _n_features(parts)
+    return int(
+        np.clip(_MOST_CELLS // (n_classes * max(min(n_features, _MOST_OWN), n_features // 4, 1)), 100, _MOST_ROWS)
+    )
 
 
-@dataclass(frozen=True)
-class Trials:
-    """The rows to score. `labels.weights` is how much of each to hold out, and `weights` is how much it counts."""
+@dataclass
+class Parameter:
+    """One weight to fit."""
 
-    rows: Array
-    labels: Labels
-    weights: Array
-    # Those that the estimate of accuracy rests on.
-    is_strict: Array
-
-    @classmethod
-    def none(cls, n_classes: int) -> "Trials":
-        return cls(
-            np.empty(0, np.int64), Labels(np.empty(0, np.int32), n_classes, np.empty(0)), np.empty(0), np.empty(0, bool)
-        )
-
-    @classmethod
-    def of(cls, sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally]) -> "Trials":
-        rows, weights = np.arange(len(sample)), sample.stands_for
-        repeated = np.flatnonzero(sample.weights > 1)
-        are_copies = len(repeated) > 0 and _are_distinctive(parts, tallies, len(sample))
-        # The total says how much there is to go on, to which a copy adds little.
-        weights *= np.minimum(sample.weights, 3 if are_copies else 1000).sum() / weights.sum()
-        amounts, is_strict = np.minimum(sample.weights, 1.0), np.ones(len(rows), bool)
-        if are_copies:
-            # Such rows do not repeat by chance. A copy left in flatters the score, yet copies may come again:
-            # so each is tried both with its copies and without them.
-            weights[repeated] /= 2
-            is_strict[repeated] = False
-            rows, weights = np.append(rows, repeated), np.append(weights, weights[repeated])
-            amounts, is_strict = np.append(amounts, sample.weights[repeated]), np.append(is_strict, repeated >= 0)
-        return cls(
-            rows,
-            Labels(frozen(sample.classes[rows], np.int32), len(sample.offered), frozen(amounts)),
-            weights,
-            is_strict,
-        )
-
-
-def _are_distinctive(parts: Sequence[Part], tallies: Sequence[Tally], n_rows: int) -> bool:
-    """Whether the columns could make far more different rows than there are."""
-    entropy = 0.0
-    for part, tally in zip(parts, tallies, strict=True):
-        if isinstance(tally, Histogram) or (isinstance(tally, Counts) and not part.family.pools_columns):
-            sizes = tally.table.sum(axis=1) if isinstance(tally, Histogram) else tally.cells.key_totals
-            shares = sizes[sizes > 0] / sizes.sum() if sizes.any() else np.ones(1)
-            entropy -= shares @ np.log(shares)
-        else:
-            entropy += np.inf if part.kind is Kind.TEXT else len(part.columns) / 2
-    return bool(entropy > 2 * np.log(n_rows) + 5)
+    usual: float
+    spread: float
+    scores: Array | None = None
 
 
 @dataclass
 class Features:
-    """Parameters by name, with their scores. `of_part` lists the parameter behind each of a part's features."""
-
-    places: dict[str, int] = field(default_factory=dict)
-    scores: list[Array | None] = field(default_factory=list)
-    usual: list[float] = field(default_factory=list)
-    spreads: list[float] = field(default_factory=list)
-    of_part: list[list[int]] = field(default_factory=list)
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    # For each part: its chosen family, and for each of its features how much of which parameters it gets.
     families: list[Family] = field(default_factory=list)
+    recipes: list[list[dict[str, float]]] = field(default_factory=list)
+    # For each part with shared weights: the total slope and curvature of each feature alone.
+    merits: dict[str, Array] = field(default_factory=dict)
+    _gated: dict[str, Array] = field(default_factory=dict)
 
-    def add(self, part: Part, family: Family, scores: Array | None, grades: Sequence[int] | None) -> None:
+    def add_own(self, part: Part, family: Family, scores: Array | None) -> None:
+        """Give each feature its own weight."""
         usual = family.usual_weights(len(part.columns))
-        is_by_column = len(usual) == len(part.columns) > 1
+        owners = [part.columns[0]] * len(usual) if family.ways or len(usual) == 1 else part.columns
+        names = [f"{_OWN} {owner!r} {part.family!r} {way * bool(family.ways)}" for way, owner in enumerate(owners)]
+        for feature, name in enumerate(names):
+            self.parameters[name] = Parameter(
+                usual[feature], family.spread, None if scores is None else scores[..., feature]
+            )
         self.families.append(family)
-        self.of_part.append([])
-        for feature, weight in enumerate(usual):
-            way = 0 if is_by_column else feature
-            owner = part.columns[feature if is_by_column else 0] if grades is None else f"grade {grades[feature]}"
-            place = self.places.setdefault(f"{owner!r} {part.family!r} {way}", len(self.places))
-            if place == len(self.scores):
-                self.scores.append(None)
-                self.usual.append(weight)
-                self.spreads.append(family.spread)
-            if scores is not None:
-                before = self.scores[place]
-                self.scores[place] = scores[..., feature] if before is None else before + scores[..., feature]
-            self.of_part[-1].append(place)
+        self.recipes.append([{name: 1.0} for name in names])
+
+    def add_shared(self, part: Part, family: Family, scores: Array | None, trials: Trials, prior: Array) -> None:
+        """Make each feature's weight a function of how significant it is alone, and fit that function.
+
+        A row sees the significance that the other rows give, or else columns that are good by luck would be believed.
+        """
+        usual, label = family.usual_weights(len(part.columns)), repr(part.family)
+        ways = np.arange(len(usual)) * bool(family.ways)
+        key = f"{part.columns[0]!r} {label}"
+        known = self.merits.get(key, np.empty(0))
+        totals = self.merits[key] = (
+            known.reshape(2, -1).copy() if known.size == 2 * len(usual) else np.zeros((2, len(usual)))
+        )
+        if scores is not None:
+            slopes = np.empty((len(scores), len(usual)))
+            fitting.measure_merits(scores, prior, trials.labels.codes, trials.weights, slopes, totals)
+            if label not in self._gated:
+                self._gated[label] = np.zeros((*scores.shape[:2], ways[-1] + 1, _GATES), np.float32)
+            # A row counts twice in the total: it is scored by the others, and it scores them.
+            fitting.add_gated(
+                scores, (totals[0] - 2 * slopes) / np.sqrt(2 * totals[1] + 1e-9), ways, self._gated[label]
+            )
+        openings = fitting.opening((totals[0] / np.sqrt(2 * totals[1] + 1e-9))[:, None], np.arange(_GATES))
+        for way, gate in product(range(ways[-1] + 1), range(_GATES)):
+            gated = self._gated[label][..., way, gate] if label in self._gated else None
+            self.parameters[f"shared {label} {way} {gate}"] = Parameter(usual[way] * (gate == 0), family.spread, gated)
+        self.families.append(family)
+        self.recipes.append(
+            [
+                {f"shared {label} {way} {gate}": share for gate, share in enumerate(shares) if share}
+                for way, shares in zip(ways.tolist(), openings.tolist(), strict=True)
+            ]
+        )
 
 
 def gather(
@@ -119,13 +110,14 @@ def gather(
     sample: Sample,
     trials: Trials,
     log_prior: Array,
+    memory: Memory,
     before: Sequence[Family],
 ) -> Features:
-    """`before` holds the families to keep where there are no rows to choose among rivals by."""
-    features, is_wide = Features(), _n_features(parts) > _MOST_FREE
+    """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
+    features, is_shared = Features(merits=dict(memory.merits)), _must_share(parts, trials, memory)
     for place, (part, tally) in enumerate(zip(parts, tallies, strict=True)):
-        rivals = part.family.rivals(tally)
-        if len(rivals) > 1 and place < len(before):
+        rivals = [part.family] if is_shared and not part.family.pools_columns else part.family.rivals(tally)
+        if len(rivals) > 1 and place < len(before) and memory.rows > sample.offered.sum():
             rivals = [before[place]]
         family, scores = rivals[0], None
         if len(trials.rows) and part.source in sample.data:
@@ -133,9 +125,20 @@ def gather(
             family, scores = _best(
                 rivals, tally, data if len(trials.rows) == len(sample) else data[trials.rows], trials, log_prior
             )
-        grades = _grades(scores, trials, log_prior, len(family.usual_weights(len(part.columns)))) if is_wide else None
-        features.add(part, family, scores, grades)
+        if is_shared:
+            features.add_shared(part, family, scores, trials, np.exp(log_prior))
+        else:
+            features.add_own(part, family, scores)
     return features
+
+
+def _must_share(parts: Sequence[Part], trials: Trials, memory: Memory) -> bool:
+    """Whether there are too many columns, in all or for so few rows, for each to have weights of its own."""
+    if _n_features(parts) > _MOST_OWN or any(name.startswith(_OWN) for name in memory.loss.names):
+        return _n_features(parts) > _MOST_OWN
+    n_columns = sum(1 if kind is Kind.COUNTS else len(columns) for columns, kind in {part.source for part in parts})
+    information = trials.weights.sum() * np.log2(max(trials.labels.n_classes, 2))
+    return bool(n_columns >= _FEWEST_TO_SHARE and information < _ROWS_A_COLUMN * n_columns)
 
 
 def _best(rivals: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:
@@ -153,14 +156,3 @@ def _best(rivals: list[Family], tally: Tally, data: Any, trials: Trials, log_pri
             best = loss, rival, scores
     assert best is not None
     return best[1:]
-
-
-def _grades(scores: Array | None, trials: Trials, log_prior: Array, n_features: int) -> list[int]:
-    """Each feature's merit alone: about the log-loss that it saves under its best weight, on a scale of doublings."""
-    if scores is None:
-        return [0] * n_features
-    prior = np.exp(log_prior).astype(np.float32)
-    centred = scores - np.einsum("rcf,c->rf", scores, prior)[:, None]
-    slope = np.maximum(trials.weights @ centred[np.arange(len(centred)), trials.labels.codes], 0)
-    saved = slope**2 / (2 * trials.weights @ np.einsum("rcf,c->rf", centred**2, prior) + 1e-9)
-    return [int(grade) for grade in np.minimum(np.log2(1 + saved), _GRADES)]

@@ -81,9 +81,9 @@ def fit(problem: Problem, penalty: Quadratic) -> Fit:
         loss, chances = problem.loss(problem.scores(point))
         return loss + penalty(point), chances
 
-    # From no evidence at all, the steps only ever grow the weights' confidence, and never overshoot far.
-    point = np.zeros(len(names))
-    value, chances = objective(point)
+    # From an overconfident start the steps would overshoot, so it is the better of what is expected and nothing.
+    starts = penalty.lowest(width), np.zeros(len(names))
+    (value, chances), point = min(((objective(start), start) for start in starts), key=lambda tried: tried[0][0])
     for _ in range(_MOST_STEPS):
         near, slopes = problem.expand(point, chances, names)
         whole = near + penalty
@@ -95,10 +95,19 @@ def fit(problem: Problem, penalty: Quadratic) -> Fit:
         while (tried := objective(point + length * step))[0] > value - 1e-4 * length * promised and length > 1e-6:
             length /= 4
         point, (value, chances) = point + length * step, tried
-    active = np.flatnonzero(point[:width] > 0)
-    shifts = np.zeros_like(slopes, np.float32)
-    free = np.concatenate([active, np.arange(width, len(point))])
-    inverse = np.linalg.inv(whole.curvature[np.ix_(free, free)])[: len(active), : len(active)]
-    shifts[:, active] = (slopes[:, active] * np.minimum(problem.weights, 1)[:, None]) @ inverse
-    scores = problem.scores(point) + np.einsum("rcf,rf->rc", problem.features, shifts)
+    scores = problem.scores(point) + _optimism(problem, point, whole, slopes)
     return Fit(point, near, scores, value)
+
+
+def _optimism(problem: Problem, point: Array, whole: Quadratic, slopes: Array) -> Array:
+    """How each row's scores would change if the weights had been fitted without it: one Newton step away."""
+    width = problem.features.shape[2]
+    active = np.flatnonzero(point[:width] > 0)
+    free = np.concatenate([active, np.arange(width, len(point))])
+    inverse = np.zeros((width, width))
+    inverse[np.ix_(active, active)] = np.linalg.inv(whole.curvature[np.ix_(free, free)])[: len(active), : len(active)]
+    shifts = slopes @ inverse * np.minimum(problem.weights, 1)[:, None]
+    # A row pulls on the weights by its own loss, and by up to as much again through the counts that score the others.
+    shifts *= 1.5
+    changes: Array = np.einsum("rcf,rf->rc", problem.features, shifts.astype(np.float32))
+    return changes

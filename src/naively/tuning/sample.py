@@ -7,6 +7,7 @@ batching or sorting of the same data leaves about the same sample (priority samp
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -86,10 +87,7 @@ class Sample:
         kept = _choose(priorities, classes[entries], sizes, thresholds, most_rows)
         kept = kept[np.argsort(entries[kept])]
         entries, starts = entries[kept], np.cumsum([0, *map(len, samples)])
-        rows = [
-            entries[(entries >= start) & (entries < stop)] - start
-            for start, stop in zip(starts, starts[1:], strict=False)
-        ]
+        rows = [entries[(entries >= start) & (entries < stop)] - start for start, stop in pairwise(starts)]
         data = {
             source: _stacked([sample._rows(source, mine) for sample, mine in zip(samples, rows, strict=True)])
             for source in {source: None for sample in samples for source in sample.data}

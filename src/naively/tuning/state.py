@@ -1,6 +1,7 @@
 """What tuning decided."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from naively.arrays import Array
 from naively.families import Family
@@ -26,6 +27,8 @@ class Memory:
     # Means over those rows: how often the held-out answer was right, and the factor that calibrated it best.
     accuracy: float = 0.0
     sharpness: float = 1.0
+    # How much each feature tells alone, where weights are shared.
+    merits: Mapping[str, Array] = field(default_factory=dict)
 
     def __add__(self, other: "Memory") -> "Memory":
         if not (self.scored and other.scored):
@@ -35,7 +38,13 @@ class Memory:
         # Each side speaks for its share of the rows, however many of them were scored.
         loss = self.loss * (mine * scored / self.scored) + other.loss * (theirs * scored / other.scored)
         accuracy = mine * self.accuracy + theirs * other.accuracy
-        return Memory(loss, rows, scored, accuracy, mine * self.sharpness + theirs * other.sharpness)
+        merits = {**self.merits, **other.merits}
+        merits |= {
+            key: own + merits[key]
+            for key, own in self.merits.items()
+            if key in other.merits and own.shape == merits[key].shape
+        }
+        return Memory(loss, rows, scored, accuracy, mine * self.sharpness + theirs * other.sharpness, merits)
 
 
 @dataclass(frozen=True)

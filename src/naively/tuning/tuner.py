@@ -10,13 +10,16 @@ from naively.columns.cells import spell
 from naively.families import Family
 from naively.schema import Part
 from naively.tallies import Tally
-from naively.tuning.features import Features, Trials, gather
+from naively.tuning.features import Features, gather
 from naively.tuning.newton import Problem, fit
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
 from naively.tuning.state import Choice, Memory, Tuning
+from naively.tuning.trials import Trials
 
 _MOST_BIASES = 256
+# Fewer rows than this mislead more than they teach, so the usual weights stand.
+_FEWEST_SCORED = 10
 # How far all weights together, and a class's bias, are expected to move.
 _COMMON_SPREAD, _BIAS_SPREAD = 0.7, 0.7
 _SHARPNESSES = np.array([0.85, 1.0, 1.15, 1.3])
@@ -39,64 +42,69 @@ def tune(
     # A row that is all that its class has cannot be got right when held out. It is an error, and teaches nothing.
     can_be_right = class_weights[trials.labels.codes] > trials.labels.weights * (1 + 1e-9)
     counted = replace(trials, weights=trials.weights * can_be_right)
-    features = gather(parts, tallies, sample, counted, log_prior, before if memory.rows > sample.offered.sum() else ())
-    # A feature that is zero on every row, and that no earlier rows spoke of, keeps its usual weight.
+    features = gather(parts, tallies, sample, counted, log_prior, memory, before)
+    # A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight.
     remembered = set(memory.loss.names)
-    live = {
-        name: place for name, place in features.places.items() if name in remembered or _varies(features.scores[place])
-    }
-    biases = [f"class {spell(label)}" for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
-    names = [*live, *biases]
-    belief = _belief(features, list(live.values()), names)
-    if len(trials.rows):
-        stacked = np.zeros((len(live), len(trials.rows), len(classes)), np.float32)
-        for target, place in zip(stacked, live.values(), strict=True):
-            target += 0 if features.scores[place] is None else features.scores[place]
-        features.scores.clear()
-        problem = Problem(
-            np.ascontiguousarray(stacked.transpose(1, 2, 0)), trials.labels.codes, counted.weights, log_prior
-        )
-        del stacked
-        fresh = Memory(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
-        share = (
-            fresh.rows
-            / (fresh.rows + memory.rows * bool(memory.scored))
-            * (fresh.scored + memory.scored)
-            / fresh.scored
-        )
-        found = fit(replace(problem, weights=share * problem.weights), belief + (memory + fresh).loss.over(names))
-        is_right = (found.scores.argmax(axis=1) == trials.labels.codes) & can_be_right
-        strict = np.bincount(trials.rows, trials.weights)[trials.rows] * trials.is_strict
-        accuracy = float(is_right @ strict / strict.sum())
-        memory += replace(
-            fresh, loss=found.near * (1 / share), accuracy=accuracy, sharpness=_sharpness(problem, found.scores)
-        )
-        point = found.point
-    else:
-        point = (belief + memory.loss.over(names)).lowest(len(live))
-    weights = np.array(features.usual)
-    weights[list(live.values())] = point[: len(live)]
-    choices = [
-        Choice(family, memory.sharpness * weights[mine])
-        for family, mine in zip(features.families, features.of_part, strict=True)
+    live = [
+        name
+        for name, one in features.parameters.items()
+        if name in remembered or (one.scores is not None and one.scores.any())
     ]
-    shifts = point[len(live) :] if biases and weights[list(live.values())].any() else np.zeros(len(classes))
-    shifts = memory.sharpness * shifts + (memory.sharpness - 1) * np.maximum(log_prior, -50)
+    biases = [f"class {spell(label)}" for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
+    belief = _belief(features, live, biases)
+    if len(trials.rows):
+        problem = Problem(
+            _stacked(features, live, (len(trials.rows), len(classes))), trials.labels.codes, counted.weights, log_prior
+        )
+        point, memory = _fit_with_memory(problem, trials, float(sample.offered.sum()), belief, memory)
+    else:
+        point = (belief + memory.loss.over(belief.names)).lowest(len(live))
+    memory = replace(memory, merits=features.merits)
+    weights = {name: one.usual for name, one in features.parameters.items()}
+    shifts = np.zeros(len(classes))
+    if memory.scored >= _FEWEST_SCORED and live:
+        weights |= dict(zip(live, memory.sharpness * point[: len(live)], strict=True))
+        shifts = memory.sharpness * (point[len(live) :] if biases else 0) + (memory.sharpness - 1) * np.maximum(
+            log_prior, -50
+        )
+    choices = [
+        Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
+        for family, recipes in zip(features.families, features.recipes, strict=True)
+    ]
     return Tuning(choices, shifts - shifts @ np.exp(log_prior), memory, float(class_weights.sum()))
 
 
-def _varies(scores: Array | None) -> bool:
-    return scores is not None and bool(scores.any())
+def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Array:
+    """The (rows, classes, parameters) scores, which the parameters give up as they are copied."""
+    stacked = np.zeros((len(live), *shape), np.float32)
+    for target, parameter in zip(stacked, map(features.parameters.__getitem__, live), strict=True):
+        target[:], parameter.scores = 0 if parameter.scores is None else parameter.scores, None
+    return np.ascontiguousarray(stacked.transpose(1, 2, 0))
 
 
-def _belief(features: Features, live: list[int], names: list[str]) -> Quadratic:
+def _fit_with_memory(
+    problem: Problem, trials: Trials, rows: float, belief: Quadratic, memory: Memory
+) -> tuple[Array, Memory]:
+    """The best parameters for the sample and the remembered rows together, and the memory of both."""
+    fresh = Memory(Quadratic.flat(), rows, float(trials.weights.sum()))
+    both = memory + fresh
+    factor = rows / both.rows * both.scored / fresh.scored
+    found = fit(replace(problem, weights=factor * problem.weights), belief + both.loss.over(belief.names))
+    is_right = (found.scores.argmax(axis=1) == problem.labels) & (problem.weights > 0)
+    strict = np.bincount(trials.rows, trials.weights)[trials.rows] * trials.is_strict
+    accuracy, sharpness = float(is_right @ strict / strict.sum()), _sharpness(problem, found.scores)
+    return found.point, memory + replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, sharpness=sharpness)
+
+
+def _belief(features: Features, live: list[str], biases: list[str]) -> Quadratic:
     """What is expected before any row is scored: weights near the usual ones, or all scaled together, and no bias."""
-    usual, spreads = np.array(features.usual)[live], np.array(features.spreads)[live]
-    curvature = np.eye(len(names)) / _BIAS_SPREAD**2
+    parameters = [features.parameters[name] for name in live]
+    usual, spreads = np.array([one.usual for one in parameters]), np.array([one.spread for one in parameters])
+    curvature = np.eye(len(live) + len(biases)) / _BIAS_SPREAD**2
     curvature[: len(live), : len(live)] = np.linalg.inv(
         np.diag(spreads**2) + _COMMON_SPREAD**2 * np.outer(usual, usual)
     )
-    return Quadratic(names, curvature, curvature[:, : len(live)] @ usual)
+    return Quadratic([*live, *biases], curvature, curvature[:, : len(live)] @ usual)
 
 
 def _sharpness(problem: Problem, scores: Array) -> float:

@@ -45,6 +45,9 @@ class BlendedCategories(BlendedLookup):
     def shape(self, tally: Counts) -> tuple[int, Array]:
         return tally.n_keys, tally.cells.class_totals(tally.n_classes)
 
+    def is_seen(self, tally: Counts, keys: Array, removed: Array) -> Any:
+        return (tally.cells.key_totals[keys] > removed.sum(axis=1) * (1 + 1e-9))[:, None, None]
+
     def usual_weights(self, width: int) -> Array:
         return np.array([0.7, 0, 0, 0])
 

@@ -81,6 +81,10 @@ class BlendedLookup(Family):
     def chosen(self, tally: Any) -> Self:
         """With the options that suit this tally best."""
 
+    def is_seen(self, tally: Any, keys: Array, removed: Array) -> Any:
+        """Whether each key would still be known, shaped to multiply its features."""
+        return True
+
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha)
 
@@ -113,6 +117,7 @@ class BlendedLookup(Family):
             features[..., -1] = evidence(
                 counts, np.maximum(tally.rows - removed, 0), self.smoothing(0.5, len(tally.rows))
             )
+        features[is_value] *= self.is_seen(tally, keys[is_value], removed[is_value])
         return features
 
     def _encode(self, codes: Callable[[Any], Array], gap: int, data: Any) -> Array:

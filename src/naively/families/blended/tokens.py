@@ -54,7 +54,7 @@ class BlendedTokens(Bagged):
         """The classes' shares of all tokens count as a setting: they do not change with the row."""
         cells, spread = tally.cells, self._spread(tally, shares)
         lifts = blending.lift(
-            cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32)[cells.classes]
+            cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32).take(cells.classes, 0)
         )
         known = (cells.indptr, cells.classes, cells.counts, lifts, spread.surprises, cells.key_totals, *spread[:2])
         scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
@@ -62,9 +62,8 @@ class BlendedTokens(Bagged):
         def score(rows: slice) -> None:
             for place, bag in self.encoder(tally)(data, rows):
                 own = labels[rows][place]
-                blending.hold_out_tokens(
-                    bag.indptr, bag.ids, own.codes, own.weights, *map(frozen, known), scores[rows][place]
-                )
+                given = (bag.indptr, bag.ids, own.codes, own.weights, *map(frozen, known), scores[rows][place])
+                blending.hold_out_tokens(*given)
 
         threads.run(score, threads.even_slices(len(labels), threads.shares(1000 * len(labels), 1e6)))
         return scores
@@ -80,4 +79,10 @@ class BlendedTokens(Bagged):
             lifts += weights[level] * blending.lift(cells.counts, spread.pseudo_counts[:, level][cells.classes])
         lifts *= np.sqrt(squared)[cells.keys]
         none = np.empty((tally.n_keys, 0)), np.empty((0, tally.n_classes))
-        return BagTerm(self.encoder(tally), BagWeights.of(cells.indptr, cells.classes, lifts, *none), None, squared)
+        return BagTerm(
+            self.encoder(tally),
+            BagWeights.of(cells.indptr, cells.classes, lifts, *none),
+            None,
+            squared,
+            self.numberer(tally),
+        )

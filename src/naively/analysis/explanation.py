@@ -1,0 +1,163 @@
+"""Why a model gave an answer. A model is a sum, so the reasons are exact."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from naively.analysis.display import number, one_line, text_table
+from naively.analysis.evidence import PRIOR, Evidence, RowEvidence
+from naively.analysis.words import Words
+from naively.arrays import Array
+from naively.columns.cells import spell
+from naively.columns.table import Name, Table
+from naively.errors import InputError, suggest
+from naively.model import Derived, Model, to_log_probabilities
+from naively.schema import Part
+
+_HALF_BAR = 12
+_FOR, _AGAINST = "37,99,235", "234,88,12"  # blue and orange, which colour-blind readers can tell apart
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What the explanations of some rows share. It holds the terms as they were, whatever the model learns later."""
+
+    parts: tuple[Part, ...]
+    derived: Derived
+    data: list[Any]
+    classes: list[Any]
+    log_chances: Array
+
+
+class Explanation:
+    """One row's `prediction` against its `runner_up`. The `evidence` is worked out when it is first read."""
+
+    def __init__(self, batch: _Batch, row: int, chosen: int, other: int) -> None:
+        self._batch, self._row, self._chosen, self._other = batch, row, chosen, other
+        self.prediction = batch.classes[chosen]
+        self.runner_up = None if other == chosen else batch.classes[other]
+
+    @property
+    def probability(self) -> float:
+        return float(np.exp(self._batch.log_chances[self._row, self._chosen]))
+
+    @property
+    def log_odds(self) -> float:
+        """The natural logarithm of P(prediction) / P(runner_up)."""
+        chances = self._batch.log_chances[self._row]
+        return float(chances[self._chosen] - chances[self._other])
+
+    @cached_property
+    def _collected(self) -> tuple[list[Evidence], dict[Name, Words]]:
+        batch, contrast = self._batch, np.zeros(len(self._batch.classes))
+        contrast[self._chosen] += 1
+        contrast[self._other] -= 1
+        found, scores = RowEvidence(self._row, contrast), np.zeros((1, len(contrast)))
+        for place, term in batch.derived.terms.items():
+            found.add(batch.parts[place], term, batch.data[place])
+            if not scores.any():
+                term.add_scores(batch.data[place], slice(self._row, self._row + 1), scores)
+        prior = batch.derived.calibrated_prior if scores.any() else batch.derived.log_prior
+        items = [Evidence(PRIOR, None, float(prior[self._chosen] - prior[self._other])), *found.items()]
+        return sorted(items, key=lambda item: -abs(item.log_odds)), found.texts
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """Strongest first. The prior is one of them, and they sum to `log_odds`."""
+        return self._collected[0]
+
+    def strongest(self, top: int) -> list[Evidence]:
+        """The first few, and the rest as one."""
+        if len(rest := self.evidence[top:]) < 2:
+            return self.evidence
+        return [*self.evidence[:top], Evidence(f"({len(rest):,} more)", "", sum(item.log_odds for item in rest))]
+
+    def to_dict(self) -> dict[str, Any]:
+        answer = {name: getattr(self, name) for name in ("prediction", "runner_up", "probability", "log_odds")}
+        return answer | {"evidence": [vars(item) for item in self.evidence]}
+
+    def _headline(self) -> str:
+        answer = f"{one_line(self.prediction)} ({self.probability:.1%})"
+        if self.runner_up is None:
+            return f"{answer}, the only class"
+        return f"{answer} against {one_line(self.runner_up)}: log-odds {self.log_odds:+.2f}"
+
+    def _bars(self, top: int) -> list[tuple[Name, str, float, float]]:
+        items = self.strongest(top)
+        longest = max((abs(item.log_odds) for item in items if np.isfinite(item.log_odds)), default=0) or 1
+        return [(item.column, _shown(item), item.log_odds, min(abs(item.log_odds) / longest, 1)) for item in items]
+
+    def to_text(self, top: int = 10, colour: bool = False) -> str:
+        bars = self._bars(top)
+        lines = text_table([column, value, f"{log_odds:+.2f}"] for column, value, log_odds, _ in bars)
+        for place, (_, _, log_odds, length) in enumerate(bars):
+            bar = "█" * round(length * _HALF_BAR)
+            space = " " * (_HALF_BAR - len(bar) * (log_odds < 0))
+            bar = f"\x1b[{34 if log_odds > 0 else 33}m{bar}\x1b[0m" if colour else bar
+            lines[place] = f"  {lines[place]} {space}" + (f"{bar}│" if log_odds < 0 else f"│{bar}")
+        return "\n".join([self._headline(), *lines])
+
+    def to_html(self, top: int = 10, most_characters: int = 20_000) -> str:
+        """Each text with its words highlighted, and the strongest evidence as bars."""
+        texts = [_highlighted(name, words, most_characters) for name, words in self._collected[1].items()]
+        rows = []
+        for column, value, log_odds, length in self._bars(top):
+            place = f"margin-left:{6 - 6 * length * (log_odds < 0):.2f}em;width:{6 * length:.2f}em;height:.8em"
+            bar = f'<div style="{place};background:rgb({_FOR if log_odds > 0 else _AGAINST})"></div>'
+            cells = "".join(f'<td style="text-align:left">{escape(one_line(cell))}</td>' for cell in (column, value))
+            rows.append(
+                f'<tr>{cells}<td style="text-align:right">{log_odds:+.2f}</td><td style="width:12em">{bar}</td></tr>'
+            )
+        return f"<div><p><b>{escape(self._headline())}</b></p>{''.join(texts)}<table>{''.join(rows)}</table></div>"
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def _shown(item: Evidence) -> str:
+    if item.value is None:
+        return "" if item.column == PRIOR else "(missing)"
+    return number(item.value) if isinstance(item.value, float) else str(item.value)
+
+
+def _highlighted(name: Name, words: Words, most_characters: int) -> str:
+    strongest, pieces, done = np.abs(words.credits).max(initial=1e-12), [], 0
+    for (start, stop), credit in zip(words.places, words.credits.tolist(), strict=True):
+        if abs(credit) > 0.03 * strongest and stop <= most_characters:
+            shade = f"rgba({_FOR if credit > 0 else _AGAINST},{0.55 * abs(credit) / strongest:.2f})"
+            word = escape(words.text[start:stop])
+            pieces += [
+                escape(words.text[done:start]),
+                f'<span style="background:{shade}" title="{credit:+.2f}">{word}</span>',
+            ]
+            done = stop
+    rest = escape(words.text[done:most_characters]) + "…" * (len(words.text) > most_characters)
+    label = f"<i>{escape(name)}:</i> " if isinstance(name, str) else ""
+    return f'<p style="white-space:pre-wrap;overflow-wrap:anywhere">{label}{"".join(pieces)}{rest}</p>'
+
+
+def class_place(model: Model, label: Any) -> int:
+    spelled = [spell(known) for known in model.classes]
+    if spell(label) not in spelled:
+        raise InputError(f'The model has no class "{label}". {suggest(label, spelled)}')
+    return spelled.index(spell(label))
+
+
+def explain(model: Model, table: Table, against: Any = None) -> list[Explanation]:
+    """Each row's answer against the runner-up; or against a named class, unless that is the answer itself."""
+    data = [part.copy() if hasattr(part, "copy") else part for part in model.read(table)]
+    log_chances = model.scores_of(data, table.n_rows, to_log_probabilities)
+    chosen = model.decide(np.exp(log_chances))
+    rivals = np.maximum(log_chances, -1e308)
+    if against is not None:
+        rivals[:, class_place(model, against)] = np.inf
+    rivals[np.arange(len(chosen)), chosen] = -np.inf
+    batch = _Batch(model.schema.parts, model.derived(), data, model.classes.tolist(), log_chances)
+    pairs = zip(chosen.tolist(), rivals.argmax(axis=1).tolist(), strict=True)
+    return [Explanation(batch, row, *pair) for row, pair in enumerate(pairs)]

@@ -1,0 +1,76 @@
+"""`naively explain`."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from naively.cli.messages import print_json
+from naively.cli.options import reads_data
+from naively.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from naively.files.request import Request
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data")
+@click.option("--row", type=click.IntRange(1), metavar="N", help="Only this row of data. The first is 1.")
+@click.option("--steps", "shows_steps", is_flag=True, help="Set out the calculation as a textbook does.")
+@click.option("--against", metavar="CLASS", help="The class to compare the prediction with. [default: the runner-up]")
+@click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many reasons to list.")
+@click.option("--json", "as_json", is_flag=True, help="A list with all the evidence for each row.")
+@reads_data
+def explain(
+    model_path: str,
+    data: str,
+    row: int | None,
+    shows_steps: bool,
+    against: str | None,
+    top: int,
+    as_json: bool,
+    request: Request,
+) -> None:
+    """Show the evidence behind each prediction.
+
+    \b
+    Example:
+      naively explain tickets.naively new-tickets.csv --row 1
+    """
+    import numpy as np
+
+    from naively.analysis import explanation, steps
+    from naively.files import model_file
+    from naively.files.examples import Reader
+
+    model = model_file.load(model_path)
+
+    def answers() -> Iterator[tuple[int, Any]]:
+        done = 0
+        for batch in Reader(model, request).batches(data):
+            rows = np.arange(batch.table.n_rows)
+            rows = rows if row is None else rows[done + rows + 1 == row]
+            for piece in np.split(rows, range(256, len(rows), 256)):
+                table = batch.table.take(piece)
+                found = steps.steps(model, table) if shows_steps else explanation.explain(model, table, against)
+                yield from zip((done + piece + 1).tolist(), found, strict=True)
+            done += batch.table.n_rows
+            if row is not None and row <= done:
+                return
+        if row is not None:
+            raise InputError(f"{data} has {done:,} row(s) of data, so there is no row {row}.")
+
+    if as_json:
+        print_json([{"row": number} | answer.to_dict() for number, answer in answers()])
+        return
+    for number, answer in answers():
+        click.echo(
+            f"Row {number}\n\n{answer}\n"
+            if shows_steps
+            else f"Row {number}: {answer.to_text(top, sys.stdout.isatty())}\n"
+        )
