@@ -20,7 +20,7 @@ from naively.tuning.state import Memory
 from naively.tuning.trials import Trials
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24
-_MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 10, 12
+_MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 8, 45
 _GATES = 5
 _OWN = "own"
 _LARGEST_SCORE = 1e4
@@ -112,9 +112,10 @@ def gather(
     log_prior: Array,
     memory: Memory,
     before: Sequence[Family],
+    is_shared: bool,
 ) -> Features:
     """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
-    features, is_shared = Features(merits=dict(memory.merits)), _must_share(parts, trials, memory)
+    features = Features(merits=dict(memory.merits))
     for place, (part, tally) in enumerate(zip(parts, tallies, strict=True)):
         rivals = [part.family] if is_shared and not part.family.pools_columns else part.family.rivals(tally)
         if len(rivals) > 1 and place < len(before) and memory.rows > sample.offered.sum():
@@ -132,13 +133,15 @@ def gather(
     return features
 
 
-def _must_share(parts: Sequence[Part], trials: Trials, memory: Memory) -> bool:
-    """Whether there are too many columns, in all or for so few rows, for each to have weights of its own."""
+def sharings(parts: Sequence[Part], trials: Trials, memory: Memory) -> dict[bool, float]:
+    """Whether to share weights, or both answers if both are worth trying; each with a handicap in log-loss."""
     if _n_features(parts) > _MOST_OWN or any(name.startswith(_OWN) for name in memory.loss.names):
-        return _n_features(parts) > _MOST_OWN
+        return {_n_features(parts) > _MOST_OWN: 0.0}
     n_columns = sum(1 if kind is Kind.COUNTS else len(columns) for columns, kind in {part.source for part in parts})
-    information = trials.weights.sum() * np.log2(max(trials.labels.n_classes, 2))
-    return bool(n_columns >= _FEWEST_TO_SHARE and information < _ROWS_A_COLUMN * n_columns)
+    if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() > _ROWS_A_COLUMN * n_columns:
+        return {False: 0.0}
+    # Options that are chosen for each column see every row, which flatters them by about this much.
+    return {True: 0.0} if memory.scored else {False: 1.0 * n_columns, True: 0.0}
 
 
 def _best(rivals: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:

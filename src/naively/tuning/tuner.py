@@ -10,7 +10,7 @@ from naively.columns.cells import spell
 from naively.families import Family
 from naively.schema import Part
 from naively.tallies import Tally
-from naively.tuning.features import Features, gather
+from naively.tuning.features import Features, gather, sharings
 from naively.tuning.newton import Problem, fit
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
@@ -42,7 +42,24 @@ def tune(
     # A row that is all that its class has cannot be got right when held out. It is an error, and teaches nothing.
     can_be_right = class_weights[trials.labels.codes] > trials.labels.weights * (1 + 1e-9)
     counted = replace(trials, weights=trials.weights * can_be_right)
-    features = gather(parts, tallies, sample, counted, log_prior, memory, before)
+    tried = []
+    for is_shared, handicap in sharings(parts, counted, memory).items():
+        features = gather(parts, tallies, sample, counted, log_prior, memory, before, is_shared)
+        loss, choices, biases, after = _weigh(features, trials, counted.weights, log_prior, classes, sample, memory)
+        tried.append((loss + handicap, Tuning(choices, biases, after, float(class_weights.sum()))))
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+def _weigh(
+    features: Features,
+    trials: Trials,
+    row_weights: Array,
+    log_prior: Array,
+    classes: Array,
+    sample: Sample,
+    memory: Memory,
+) -> tuple[float, list[Choice], Array, Memory]:
+    """The held-out loss, the choices, the biases, and the memory with the sample added."""
     # A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight.
     remembered = set(memory.loss.names)
     live = [
@@ -54,11 +71,11 @@ def tune(
     belief = _belief(features, live, biases)
     if len(trials.rows):
         problem = Problem(
-            _stacked(features, live, (len(trials.rows), len(classes))), trials.labels.codes, counted.weights, log_prior
+            _stacked(features, live, (len(trials.rows), len(classes))), trials.labels.codes, row_weights, log_prior
         )
-        point, memory = _fit_with_memory(problem, trials, float(sample.offered.sum()), belief, memory)
+        point, loss, memory = _fit_with_memory(problem, trials, float(sample.offered.sum()), belief, memory)
     else:
-        point = (belief + memory.loss.over(belief.names)).lowest(len(live))
+        point, loss = (belief + memory.loss.over(belief.names)).lowest(len(live)), 0.0
     memory = replace(memory, merits=features.merits)
     weights = {name: one.usual for name, one in features.parameters.items()}
     shifts = np.zeros(len(classes))
@@ -71,7 +88,7 @@ def tune(
         Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
         for family, recipes in zip(features.families, features.recipes, strict=True)
     ]
-    return Tuning(choices, shifts - shifts @ np.exp(log_prior), memory, float(class_weights.sum()))
+    return loss, choices, shifts - shifts @ np.exp(log_prior), memory
 
 
 def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Array:
@@ -84,8 +101,8 @@ def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Arr
 
 def _fit_with_memory(
     problem: Problem, trials: Trials, rows: float, belief: Quadratic, memory: Memory
-) -> tuple[Array, Memory]:
-    """The best parameters for the sample and the remembered rows together, and the memory of both."""
+) -> tuple[Array, float, Memory]:
+    """The best parameters for the sample and the remembered rows together, their loss, and the memory of both."""
     fresh = Memory(Quadratic.flat(), rows, float(trials.weights.sum()))
     both = memory + fresh
     factor = rows / both.rows * both.scored / fresh.scored
@@ -93,7 +110,8 @@ def _fit_with_memory(
     is_right = (found.scores.argmax(axis=1) == problem.labels) & (problem.weights > 0)
     strict = np.bincount(trials.rows, trials.weights)[trials.rows] * trials.is_strict
     accuracy, sharpness = float(is_right @ strict / strict.sum()), _sharpness(problem, found.scores)
-    return found.point, memory + replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, sharpness=sharpness)
+    fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, sharpness=sharpness)
+    return found.point, problem.loss(found.scores)[0], memory + fresh
 
 
 def _belief(features: Features, live: list[str], biases: list[str]) -> Quadratic:
