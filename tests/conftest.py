@@ -1,11 +1,13 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from mailbag import write_mbox
 
-from naively.cli import main
+from naively.cli.app import app
 
 
 def unavailable(reason):
@@ -39,8 +41,28 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def invoke(*arguments, fails=False, stdin=None):
-        result = CliRunner().invoke(main, [str(argument) for argument in arguments], stdin, catch_exceptions=False)
+        result = CliRunner().invoke(app, [str(argument) for argument in arguments], stdin, catch_exceptions=False)
         assert (result.exit_code != 0) == fails, result.output
         return result
 
     return invoke
+
+
+@pytest.fixture(autouse=True)
+def own_mail_store(tmp_path, monkeypatch):
+    """No test may touch the store of whoever runs it."""
+    monkeypatch.setenv("NAIVELY_DB", str(tmp_path / "mail.db"))
+
+
+@pytest.fixture
+def trained(run, tmp_path):
+    """The default store, after 20 ham and 20 spam."""
+    ham, spam = (write_mbox(tmp_path / f"{label}.mbox", label, range(20)) for label in ("ham", "spam"))
+    run("mail", "learn", "--ham", ham, "--spam", spam)
+    return tmp_path / "mail.db"
+
+
+@pytest.fixture(scope="session")
+def naively():
+    """The installed command, for tests that need a real process."""
+    return str(Path(sys.executable).with_name("naively"))

@@ -125,5 +125,5 @@ def test_an_absent_column_is_an_error():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import naively, naively.cli, sys; print(*{'numpy', 'numba', 'pyarrow', 'sklearn'} & set(sys.modules))"
+    code = "import naively, naively.cli.app, sys; print(*{'numpy', 'numba', 'pyarrow', 'sklearn'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []

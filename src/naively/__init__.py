@@ -1,8 +1,6 @@
 """Naive Bayes for tables, text and e-mail."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = False  # importing `typing` would cost the mail filter a tenth of its time
 if TYPE_CHECKING:
     from naively.errors import InputError, ModelFileError, NaivelyError, Notice
     from naively.estimator import NaiveBayes, load
@@ -27,9 +25,11 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Public names load on first use, lightest home first, so that `import naively` costs nothing.
     if name in __all__:
+        from importlib import import_module
+
         for home in ("errors", "families", "estimator"):
             if found := getattr(import_module(f"naively.{home}"), name, None):
                 globals()[name] = found

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.display import number, one_line, text_table
 from naively.analysis.evidence import PRIOR, Evidence, RowEvidence
 from naively.analysis.words import Words
 from naively.arrays import Array
 from naively.columns.cells import spell
 from naively.columns.table import Name, Table
+from naively.display import number, one_line, text_table
 from naively.errors import InputError, suggest
 from naively.model import Derived, Model, to_log_probabilities
 from naively.schema import Part

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.display import number
 from naively.analysis.evidence import value_of
 from naively.analysis.values import Values, view_of
 from naively.arrays import Array, safe_ratio
 from naively.bags.tokenizer import Tokenizer
 from naively.columns.reading import Kind
+from naively.display import number
 from naively.families import Bernoulli, Gaussian, Poisson
 from naively.families.bagged import Bagged
 from naively.families.smoothing import VANISHING

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.display import number, one_line, text_table
 from naively.analysis.values import Values, values_of, view_of
 from naively.arrays import Array, safe_ratio
 from naively.columns.reading import Kind
 from naively.columns.table import Name, fold_name
+from naively.display import number, one_line, text_table
 from naively.errors import InputError, missing_extra, suggest
 from naively.families import Family, Gaussian, Poisson
 from naively.families.blended import Calendar

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.display import number, one_line, text_table
 from naively.analysis.factors import Factor, bag_factors, curve_factors, lookup_factor, weighted_factor
 from naively.analysis.values import values_of
 from naively.arrays import Array
 from naively.columns.table import Table
+from naively.display import number, one_line, text_table
 from naively.families.bagged import Bagged
 from naively.model import Model, to_probabilities
 from naively.tallies import Counts, Histogram, Moments

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.display import number
 from naively.analysis.evidence import spell_date
 from naively.arrays import Array
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.reading import Kind
+from naively.display import number
 from naively.families import Binned, Family
 from naively.families.bagged import Bagged
 from naively.families.blended import BlendedTokens, Calendar

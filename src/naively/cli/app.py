@@ -9,6 +9,7 @@ import click
 from naively import __version__
 from naively.cli.explain import explain
 from naively.cli.inspect import inspect
+from naively.cli.mail import mail
 from naively.cli.predict import predict
 from naively.cli.train import train
 from naively.errors import NaivelyError, printable
@@ -31,9 +32,9 @@ class _Group(click.Group):
             raise click.ClickException("There is not enough memory for this.") from None
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group("naively", cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="naively")
-def main() -> None:
+def app() -> None:
     """Naive Bayes for tables, text and e-mail.
 
     \b
@@ -43,5 +44,5 @@ def main() -> None:
     """
 
 
-for command in (train, predict, explain, inspect):
-    main.add_command(command)
+for command in (train, predict, explain, inspect, mail):
+    app.add_command(command)

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data")
-@click.option("--target", "-t", required=True, metavar="COLUMN", help="The column that holds the classes.")
+@click.option(
+    "--target", "-t", default="label", show_default=True, metavar="COLUMN", help="The column that holds the classes."
+)
 @click.option("--output", "-o", metavar="MODEL", help="Where to save the model. [default: DATA's name, with .naively]")
 @click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts.")
 @click.option("--json", "as_json", is_flag=True, help="What was chosen, and the estimate of accuracy, as JSON.")

@@ -117,13 +117,13 @@ def _from_series(series: Any) -> Table:
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if not (pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_null(kind)):
         raise _not_two_dimensional(1)
-    return Table(range(1), len(column), lambda _: column, is_text=True)
+    return Table(range(1), len(column), lambda _: column, texts=[0])
 
 
 def _from_list(rows: Sequence[Any]) -> Table:
     first = next((row for row in rows if not is_missing(row)), "")
     if isinstance(first, str | bytes):
-        return Table(range(1), len(rows), lambda _: to_arrow(rows, 0), is_text=True)
+        return Table(range(1), len(rows), lambda _: to_arrow(rows, 0), texts=[0])
     if isinstance(first, Mapping):
         return _from_records(rows)
     if not hasattr(first, "__len__"):

@@ -30,7 +30,7 @@ class Unusable(Enum):
 def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unusable:
     """A column whose family the user chose is never an id, and its true and false may serve as 1 and 0."""
     may_be_id = table.is_named and not has_family and len(table.names) > 1
-    if table.is_text:
+    if name in table.texts:
         return Kind.TEXT
     if table.is_sparse:
         return Kind.COUNTS

@@ -16,6 +16,7 @@ from naively.columns.reading import is_string
 from naively.columns.table import Origin, Table
 from naively.errors import InputError
 from naively.files.delimited import read_delimited
+from naively.files.documents import is_mail, read_documents
 from naively.files.layout import unique_names
 from naively.files.request import Request, Rows
 
@@ -53,9 +54,13 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
 
 
 def _read_rows(path: Path, request: Request) -> Iterator[Rows]:
+    if path.is_dir():
+        return read_documents(path, request)
     with path.open("rb") as file:
-        is_parquet = file.read(4) == b"PAR1"
-    return _read_parquet(path) if is_parquet else read_delimited(lambda: path.open("rb"), request)
+        start = file.read(8192)
+    if is_mail(start):
+        return read_documents(path, request)
+    return _read_parquet(path) if start.startswith(b"PAR1") else read_delimited(lambda: path.open("rb"), request)
 
 
 def _read_parquet(path: Path) -> Iterator[Rows]:
@@ -101,11 +106,12 @@ def _without_empty_rows(rows: Rows) -> Rows:
 
 def _as_batch(rows: Rows, origin: Origin) -> Batch:
     def fetch(position: int) -> pa.Array:
-        column = to_arrow(rows.cells.column(position), rows.cells.column_names[position])
-        if not is_string(column.type):
+        column = to_arrow(rows.cells.column(names[position]), names[position])
+        if not is_string(column.type) or names[position] in rows.texts:
             return column
         trimmed = pc.utf8_trim_whitespace(column)
         is_blank = pc.is_in(trimmed, pa.array(BLANKS if rows.are_typed_in else [""], trimmed.type))
         return pc.if_else(is_blank, None, trimmed) if is_blank.true_count else trimmed
 
-    return Batch(Table(rows.cells.column_names, len(rows.numbers), fetch, origin=origin), rows.cells)
+    names = [name for name in rows.cells.column_names if name not in rows.asides]
+    return Batch(Table(names, len(rows.numbers), fetch, texts=rows.texts, origin=origin), rows.cells)

@@ -1,6 +1,7 @@
 """A batch's predictions as a table to write."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,6 @@ def predictions(model: Model, batch: Batch, keep: Sequence[str]) -> pa.Table:
         f"p_{label}": shares for label, shares in zip(labels, np.ascontiguousarray(probabilities.T), strict=True)
     }
     for wanted in keep:
-        name = str(find_column(batch.table, wanted))
+        name = str(find_column(replace(batch.table, names=batch.raw.column_names), wanted))
         columns[f"input_{name}" if name in columns else name] = batch.raw.column(name)
     return pa.table(columns)

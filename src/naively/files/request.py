@@ -31,3 +31,6 @@ class Rows:
     are_typed_in: bool = False
     # The decimal mark to assume if the cells do not show it. None means that it is anyone's guess.
     decimal: str | None = "."
+    # Columns that are text whatever they look like, and columns that are only for copying to the output.
+    texts: tuple[str, ...] = ()
+    asides: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """How a kernel is compiled."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -30,10 +31,16 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"contract", "reassoc"})
 
 
+@cache
+def _register(function: Callable[..., Any]) -> None:
+    # Without reference counting, passing an array costs nothing.
+    register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function)
+
+
 def inline(function: Function) -> Function:
     """Let kernels call a function that stays ordinary Python for everyone else."""
-    # Without reference counting, passing an array costs nothing.
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+    _register(function)
+    return function
 
 
 def when_compiling(announce: Callable[[], None]) -> None:

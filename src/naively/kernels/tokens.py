@@ -5,9 +5,9 @@ from numpy import uint64
 from naively.arrays import Array
 from naively.kernels.compiler import inline, kernel
 from naively.text.characters import KIND_SHIFT, MARK
-from naively.text.scanner import BLANK, DONE, GLUE, decode, scan, sink_mark
+from naively.text.scanner import BLANK, DONE, GLUE, LOOPS, decode, scan
 
-for _function in (decode, sink_mark, scan):
+for _function in LOOPS:
     inline(_function)
 
 

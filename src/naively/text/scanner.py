@@ -145,6 +145,10 @@ def scan(
     return DONE, size, words
 
 
+# What a compiler must be told of, to compile a caller of `scan`.
+LOOPS = (decode, sink_mark, scan)
+
+
 def stream_of(text: str, table: CharacterTable) -> bytes:
     """One text's words with the separators between them, scanned without the compiler."""
     if not text.isascii():

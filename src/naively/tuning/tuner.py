@@ -46,7 +46,12 @@ def tune(
     for is_shared, handicap in sharings(parts, counted, memory).items():
         features = gather(parts, tallies, sample, counted, log_prior, memory, before, is_shared)
         loss, choices, biases, after = _weigh(features, trials, counted.weights, log_prior, classes, sample, memory)
-        tried.append((loss * (1 + handicap / (1 - counted.weights @ log_prior[trials.labels.codes])), Tuning(choices, biases, after, float(class_weights.sum()))))
+        tried.append(
+            (
+                loss * (1 + handicap / (1 - counted.weights @ log_prior[trials.labels.codes])),
+                Tuning(choices, biases, after, float(class_weights.sum())),
+            )
+        )
     return min(tried, key=lambda pair: pair[0])[1]
 
 

@@ -1,0 +1,301 @@
+"""`naively mail`."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from naively.cli.messages import print_json, tell
+from naively.cli.options import Command
+from naively.errors import printable
+
+_MAILBOX = click.Path(exists=True, allow_dash=True)
+db_option = click.option(
+    "--db", metavar="FILE", help="The store. [default: NAIVELY_DB, or the platform's place for data]"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="The figures as JSON.")
+
+
+def cutoff_options(command: Command) -> Command:
+    def option(name: str, meaning: str) -> Callable[[Command], Command]:
+        return click.option(f"--{name}-cutoff", type=click.FloatRange(0, 1), metavar="P", help=meaning)
+
+    lower = option("ham", "Below this probability of spam, a message is ham. [default: 0.5]")
+    return lower(option("spam", "From this probability, a message is spam. [default: 0.99]")(command))
+
+
+def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[float, float]:
+    from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF
+
+    return HAM_CUTOFF if ham_cutoff is None else ham_cutoff, SPAM_CUTOFF if spam_cutoff is None else spam_cutoff
+
+
+def open_store(path: str | None, create: bool = False) -> Any:
+    from naively.mail.store import Store
+
+    return Store(path, create)
+
+
+def _warn_if_unready(store: Any) -> None:
+    from naively.mail.verdict import why_unready
+
+    if reason := why_unready(*store.totals()) if store.exists else "it does not exist":
+        tell(f"Every verdict from {store.path} is unsure for now: {reason}. Teach it with `naively mail learn`.")
+
+
+def _report(outcomes: Mapping[str, int], names: Mapping[str, str], store: Any, as_json: bool) -> None:
+    ham, spam = store.totals()
+    if as_json:
+        print_json({name: outcomes.get(name, 0) for name in names} | {"store": store.path, "ham": ham, "spam": spam})
+    else:
+        done = ", ".join(f"{outcomes.get(name, 0):,} {words}" for name, words in names.items())
+        tell(f"{done}. {store.path} now holds {ham:,} ham and {spam:,} spam.")
+
+
+@click.group()
+def mail() -> None:
+    """A spam filter. A PATH is a message, an mbox, a Maildir, a folder of messages, or - for stdin.
+
+    \b
+    Example:
+      naively mail learn --ham ~/Maildir --spam ~/Maildir/.Junk
+      naively mail classify message.eml
+    """
+
+
+@mail.command()
+@click.option("--ham", multiple=True, type=_MAILBOX, help="Good mail.")
+@click.option("--spam", multiple=True, type=_MAILBOX, help="Spam.")
+@db_option
+@json_option
+def learn(ham: tuple[str, ...], spam: tuple[str, ...], db: str | None, as_json: bool) -> None:
+    """Learn messages. One that was learned before stays as it is, or moves to the other class.
+
+    \b
+    Example:
+      naively mail learn --ham inbox.mbox --spam junk.mbox
+    """
+    from naively.mail import bulk
+    from naively.mail.store import HAM, SPAM
+
+    if not ham and not spam:
+        raise click.UsageError("Give --ham PATH, --spam PATH, or both.")
+    with open_store(db, create=True) as store:
+        # Spam goes last, so that a Junk folder within the folder of ham ends up as spam.
+        outcomes = bulk.learn(store, [(ham, HAM), (spam, SPAM)])
+        _report(
+            outcomes,
+            {"learned": "learned", "moved": "moved to the other class", "unchanged": "already known"},
+            store,
+            as_json,
+        )
+        _warn_if_unready(store)
+
+
+@mail.command()
+@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@db_option
+@json_option
+def forget(paths: tuple[str, ...], db: str | None, as_json: bool) -> None:
+    """Undo the learning of messages.
+
+    \b
+    Example:
+      naively mail forget message.eml
+    """
+    from naively.mail import bulk
+
+    with open_store(db) as store:
+        _report(
+            bulk.learn(store, [(paths, None)]),
+            {"forgotten": "forgotten", "unchanged": "not in the store"},
+            store,
+            as_json,
+        )
+
+
+@mail.command()
+@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@db_option
+@cutoff_options
+def classify(paths: tuple[str, ...], db: str | None, **given: float | None) -> None:
+    """Write a line for each message: its source, its verdict, the probability of spam, and the log-odds.
+
+    \b
+    Example:
+      naively mail classify ~/Maildir/new
+    """
+    from naively.mail import bulk
+
+    cutoffs = cutoffs_of(**given)
+    with open_store(db) as store:
+        _warn_if_unready(store)
+        for source, verdict in bulk.classify(store, paths):
+            name = printable(source).replace("\t", " ").replace("\n", " ")
+            sys.stdout.write(f"{name}\t{verdict.label(*cutoffs)}\t{verdict.probability:.6f}\t{verdict.log_odds:.6f}\n")
+    sys.stdout.flush()
+
+
+@mail.command("filter")
+@db_option
+@cutoff_options
+def filter_(db: str | None, **given: float | None) -> None:
+    """Copy a message from stdin to stdout, adding X-Naively-Verdict and X-Naively-Probability.
+
+    \b
+    Example:
+      naively mail filter < message.eml
+    """
+    from naively.mail.filter import filter_message
+
+    sys.exit(filter_message(db, *cutoffs_of(**given)))
+
+
+@mail.command()
+@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@click.option("--top", type=click.IntRange(1), default=15, show_default=True, help="How many tokens to list.")
+@db_option
+@click.option("--json", "as_json", is_flag=True, help="A list with all the evidence for each message.")
+def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> None:
+    """Show the evidence for each message, by field and token. Positive is towards spam.
+
+    \b
+    Example:
+      naively mail explain message.eml
+    """
+    from naively.mail import explanation
+    from naively.mail.engine import Engine
+    from naively.mail.mailboxes import files_at, messages_in
+
+    with open_store(db) as store:
+        messages = (message for path in paths for file, _ in files_at(path) for message in messages_in(file))
+        found = (
+            (source, explanation.explain(Engine(), store, message, None if as_json else top))
+            for source, message in messages
+        )
+        if as_json:
+            print_json([{"source": source} | why.to_dict() for source, why in found])
+        for source, why in found:
+            click.echo(f"{printable(source)}: {why}\n")
+
+
+@mail.command()
+@db_option
+@json_option
+def stats(db: str | None, as_json: bool) -> None:
+    """Show which store is in use, and what it has learned.
+
+    \b
+    Example:
+      naively mail stats
+    """
+    from naively.mail import upkeep
+
+    with open_store(db) as store:
+        found = upkeep.stats(store)
+    if as_json:
+        print_json(found)
+        return
+    size = f"{found['bytes'] / 1e6:.1f} MB" if found["exists"] else "does not exist yet"
+    click.echo(f"Store:    {printable(found['store'])} ({size})")
+    click.echo(f"Messages: {found['ham']:,} ham, {found['spam']:,} spam")
+    click.echo(f"Tokens:   {found['tokens']:,}{', pruned' * found['pruned']}")
+    click.echo(
+        "".join(f"  {field:11}{count:>11,}\n" for field, count in found["tokens_by_field"].items() if count), nl=False
+    )
+    click.echo(f"Not ready: {found['not_ready']}." if found["not_ready"] else "Ready to judge.")
+
+
+@mail.command()
+@click.option("--max-tokens", type=click.IntRange(1), default=2_000_000, show_default=True, help="Each takes 16 bytes.")
+@db_option
+def prune(max_tokens: int, db: str | None) -> None:
+    """Bound the store's size by dropping its rarest tokens. Forgetting is then no longer exact.
+
+    \b
+    Example:
+      naively mail prune --max-tokens 1000000
+    """
+    from naively.mail import upkeep
+
+    with open_store(db) as store:
+        tell(f"Dropped {upkeep.prune(store, max_tokens):,} tokens from {store.path}.")
+
+
+@mail.command()
+@db_option
+def dump(db: str | None) -> None:
+    """Write the whole store to stdout as text.
+
+    \b
+    Example:
+      naively mail dump > backup.txt
+    """
+    from naively.mail import upkeep
+
+    with open_store(db) as store:
+        if not store.exists:
+            raise click.ClickException(printable(f"There is no store at {store.path}. Check --db."))
+        upkeep.dump(store, sys.stdout)
+    sys.stdout.flush()
+
+
+@mail.command()
+@click.argument("file", type=click.File(errors="replace"), default="-")
+@click.option("--replace", is_flag=True, help="Discard what the store has learned.")
+@db_option
+def restore(file: Any, replace: bool, db: str | None) -> None:
+    """Fill a store from a dump.
+
+    \b
+    Example:
+      naively mail restore backup.txt --db new.db
+    """
+    from naively.mail import upkeep
+
+    with open_store(db, create=True) as store:
+        upkeep.restore(store, file, replace)
+        tell("{} now holds {:,} ham and {:,} spam.".format(store.path, *store.totals()))
+
+
+@mail.command()
+@click.argument("index")
+@click.option("--scores", metavar="FILE", help="Write each message's label, verdict and log-odds here.")
+@cutoff_options
+@json_option
+def evaluate(index: str, scores: str | None, as_json: bool, **given: float | None) -> None:
+    """Measure the filter as mail arrives: score each message, then learn it. No store is touched.
+
+    INDEX has a line for each message: ham or spam, a tab, and its path from the index's folder.
+
+    \b
+    Example:
+      naively mail evaluate corpus/index.tsv
+    """
+    from naively.cli.options import refuse_overwriting
+    from naively.files.atomic import replacing
+    from naively.mail import evaluation
+
+    refuse_overwriting(scores, index)
+    cutoffs = cutoffs_of(**given)
+    rows = [
+        (label, verdict.label(*cutoffs), verdict.log_odds)
+        for label, verdict in evaluation.online(evaluation.read_index(index))
+    ]
+    with replacing(scores) if scores else nullcontext() as file:
+        if file:
+            file.write("".join(f"{label}\t{verdict}\t{log_odds:.6f}\n" for label, verdict, log_odds in rows).encode())
+    found = evaluation.figures(*([row[place] for row in rows] for place in range(3)))  # type: ignore[arg-type]
+    if as_json:
+        print_json(found)
+        return
+    click.echo(f"1 - AUC: {found['one_minus_auc_percent']:.4f}%")
+    for lost, missed in found["spam_missed_percent"].items():
+        click.echo(f"Spam missed at {lost}% of ham lost: {missed:.2f}%")
+    for label, verdicts in found["verdicts"].items():
+        click.echo(
+            f"Of {found['messages'][label]:,} {label}: "
+            + ", ".join(f"{count:,} {name}" for name, count in verdicts.items())
+        )

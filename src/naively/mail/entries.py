@@ -1,0 +1,62 @@
+"""The store's counts as flat buffers.
+
+An entry is two 64-bit numbers: a key, then its ham count plus its spam count times 2^32. Entries are sorted, and
+grouped into buckets by their top bits. A change is a key times four, plus one of the operations below.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from naively.text.scanner import Buffer
+
+BUCKETS = 1 << 14
+BUCKET_SHIFT = 61 - 14
+ADD_HAM, ADD_SPAM, REMOVE_HAM, REMOVE_SPAM = range(4)
+LOW_HALF = (1 << 32) - 1
+
+
+def look_up(keys: Buffer, start: int, stop: int, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
+    """Write each key's counts. Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`."""
+    for place in range(start, stop):
+        key = keys[place]
+        first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
+        counts[place] = 0
+        if first < last:
+            # Keys are spread evenly, so the next bits tell nearly where one stands in its bucket.
+            at = first + ((key >> BUCKET_SHIFT - 16 & 0xFFFF) * (last - first) >> 16)
+            while at > first and entries[2 * at] > key:
+                at -= 1
+            while at < last - 1 and entries[2 * at] < key:
+                at += 1
+            if entries[2 * at] == key:
+                counts[place] = entries[2 * at + 1]
+
+
+def list_changes(keys: Buffer, start: int, stop: int, operation: int, changes: Buffer, done: int) -> int:
+    for place in range(start, stop):
+        changes[done + place - start] = keys[place] * 4 + operation
+    return done + stop - start
+
+
+def apply_changes(old: Buffer, changes: Buffer, at: int, new: Buffer) -> tuple[int, int]:
+    """Write a bucket with its sorted changes, from `at`, applied. Returns where they end, and the numbers written."""
+    bucket, taken, size = changes[at] >> BUCKET_SHIFT + 2, 0, 0
+    while True:
+        has_change = at < len(changes) and changes[at] >> BUCKET_SHIFT + 2 == bucket
+        key = changes[at] >> 2 if has_change else 1 << 61
+        while taken + 1 < len(old) and old[taken] < key:
+            new[size], new[size + 1] = old[taken], old[taken + 1]
+            taken, size = taken + 2, size + 2
+        if not has_change:
+            return at, size
+        ham = spam = 0
+        if taken + 1 < len(old) and old[taken] == key:
+            ham, spam, taken = old[taken + 1] & LOW_HALF, old[taken + 1] >> 32, taken + 2
+        while at < len(changes) and changes[at] >> 2 == key:
+            step, is_spam = 1 - (changes[at] & 2), changes[at] & 1
+            ham, spam, at = ham + step * (1 - is_spam), spam + step * is_spam, at + 1
+        # After pruning, a message may be forgotten whose tokens are already gone.
+        if ham > 0 or spam > 0:
+            new[size], new[size + 1] = key, max(ham, 0) | max(spam, 0) << 32
+            size += 2

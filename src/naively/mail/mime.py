@@ -1,0 +1,192 @@
+"""Taking a message apart, however badly it is formed. Nothing here raises."""
+
+from __future__ import annotations
+
+import binascii
+import codecs
+import re
+from functools import lru_cache
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+# Beyond these, the rest of a message is not read. It still gets a verdict.
+LARGEST_MESSAGE, LARGEST_HEADER, DEEPEST_NESTING, MOST_PARTS = 1 << 24, 1 << 18, 30, 1000
+
+# Header lines and their continuations; and a stray line too, if a proper header follows soon.
+_HEAD = re.compile(rb"(?:[!-9;-~]++:.*+\n?(?:[ \t].*+\n?|.++\n(?=(?:.++\n){0,2}?[A-Z][\w-]++:))*+)*+")
+_HEADER = re.compile(r"^([!-9;-~]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_PARAMETER = r"""[;\s]([\w-]+)(\*\d+)?(\*?)\s*=\s*("(?:[^"\\]|\\.)*+"|[^;\n]*)"""
+_ENCODED_WORD = r"=\?([^?\s*]*)[^?\s]*\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?"
+# Labels that mail programs use for a larger character set, as the WHATWG Encoding Standard has it.
+_MEANT = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949"}
+_MEANT |= {"shift_jis": "cp932", "big5": "cp950", "iso8859-9": "cp1254", "tis-620": "cp874"}
+_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
+
+
+class Part:
+    """A part's headers, with their names in lower case, and its body as it was sent."""
+
+    __slots__ = ("body", "headers", "parameters", "transfer", "type")
+
+    def __init__(self, data: bytes, default_type: str = "text/plain") -> None:
+        head = _HEAD.match(data, 0, LARGEST_HEADER)
+        end = head.end() if head else 0
+        self.body = data[end + data.startswith(b"\n", end) :]
+        self.headers = [(name.lower(), value) for name, value in _HEADER.findall(to_text(data[:end], ""))]
+        first = dict(reversed(self.headers))
+        declared = first.get("content-type", "")
+        self.type = "".join(declared.replace(";", " ").replace("(", " ").lower().split()[:1]).strip('"')
+        self.type = self.type if "/" in self.type else default_type
+        self.transfer = first.get("content-transfer-encoding", "").lower()
+        with_parameters = f"{declared};{first.get('content-disposition', '')}"
+        self.parameters = _parameters(with_parameters[:5000]) if "=" in with_parameters else {}
+
+    @property
+    def filename(self) -> str:
+        return header_text(self.parameters.get("filename") or self.parameters.get("name", ""))
+
+    def content(self, most: int = LARGEST_MESSAGE) -> bytes:
+        """About that many bytes of the body, decoded from its transfer encoding."""
+        if "base64" in self.transfer:
+            return _from_base64(self.body[: 2 * most])
+        if "quoted" in self.transfer:
+            body = self.body[: 3 * most]
+            return binascii.a2b_qp(re.sub(rb"=[ \t]+\n", b"=\n", body) if b"= \n" in body else body)
+        return self.body[:most]
+
+    def text(self, most: int = LARGEST_MESSAGE) -> str:
+        content, charset = self.content(most), self.parameters.get("charset", "")
+        if not charset and self.type == "text/html" and not content.isascii():
+            declared = re.search(rb"""charset\s*=\s*["']?([\w-]+)""", content[:2000], re.IGNORECASE)
+            charset = declared[1].decode() if declared else ""
+        return to_text(content, charset)
+
+
+def parse(data: bytes) -> list[Part]:
+    """The message, then every part within it, in order."""
+    data = data[:LARGEST_MESSAGE]
+    if b"\r" in data:
+        # Deleting is quicker than replacing pairs, but would break UTF-16.
+        data = data.replace(b"\r\n", b"\n") if b"\0" in data else data.replace(b"\r", b"" if b"\n" in data else b"\n")
+    # An mbox quotes lines that start "From ", and a copy from one must read the same.
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n>From ", b"\nFrom ")
+    if data.startswith(b"From "):
+        data = data.partition(b"\n")[2]
+    parts: list[Part] = []
+    _collect(Part(data), parts, 0)
+    return parts
+
+
+def _collect(part: Part, parts: list[Part], depth: int) -> None:
+    parts.append(part)
+    if depth >= DEEPEST_NESTING:
+        part.type = "text/plain"
+    elif part.type in ("message/rfc822", "message/global"):
+        _collect(Part(part.content().replace(b"\r\n", b"\n")), parts, depth + 1)
+    elif part.type.startswith("multipart/"):
+        before, inner_type = len(parts), "message/rfc822" if part.type == "multipart/digest" else "text/plain"
+        for data in _between(part.body, part.parameters.get("boundary", "").rstrip().encode(errors="replace")):
+            if len(parts) >= MOST_PARTS:
+                return
+            _collect(Part(data, inner_type), parts, depth + 1)
+        if len(parts) == before:  # a reader would be shown it as it is
+            part.type = "text/plain"
+
+
+def _between(body: bytes, boundary: bytes) -> Iterator[bytes]:
+    """The parts of a multipart body. The last runs to the end if the closing line is lacking."""
+    body, marker, start, at = b"\n" + body, b"\n--" + boundary, -1, 0
+    while boundary and (at := body.find(marker, at)) >= 0:
+        after = at + len(marker)
+        rest_of_line, newline, _ = body[after : after + 200].partition(b"\n")
+        if (rest := rest_of_line.strip()) in (b"", b"--"):
+            if start >= 0:
+                yield body[start:at]
+            if rest:
+                return
+            start = after + len(rest_of_line) + len(newline)
+        at = after
+    if start >= 0:
+        yield body[start:]
+
+
+def _from_base64(data: bytes) -> bytes:
+    """Allowing for missing padding, and for pieces that were encoded apart."""
+    decoded = []
+    for piece in re.split(rb"=+", data, maxsplit=10_000):
+        try:
+            decoded.append(binascii.a2b_base64(piece + b"=="))
+        except binascii.Error:  # one character too many, or too few
+            decoded.append(binascii.a2b_base64(re.sub(rb"[^A-Za-z0-9+/]", b"", piece)[:-1] + b"=="))
+    return b"".join(decoded)
+
+
+@lru_cache(256)
+def _parameters(header: str) -> dict[str, str]:
+    """With the continuations and charsets of RFC 2231."""
+    found: dict[str, str] = {}
+    pieces: dict[str, list[tuple[int, str]]] = {}
+    for name, section, is_encoded, value in re.findall(_PARAMETER, header):
+        value = re.sub(r"\\(.)|\n", r"\1", value[1:-1]) if value[:1] == '"' == value[-1:] else value.strip('" \t')
+        if section or is_encoded:
+            pieces.setdefault(name.lower(), []).append((int(section[1:5] or 0), value))
+        else:
+            found.setdefault(name.lower(), value)
+    for name, listed in pieces.items():
+        value = "".join(piece for _, piece in sorted(listed))
+        charset, _, value = value.split("'", 2) if value.count("'") >= 2 else ("", "", value)
+        found[name] = to_text(
+            binascii.a2b_qp(value.replace("=", "=3D").replace("%", "=").encode(errors="replace")), charset
+        )
+    return found
+
+
+def to_text(data: bytes, label: str) -> str:
+    """Labels are often wrong, and eight-bit data that is valid UTF-8 hardly ever is anything else."""
+    codec = _codec(label[:60]) if label else "cp1252"
+    if not codec.startswith(("utf-16", "utf-32", "utf-7", "iso2022", "hz")):
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            if error.reason == "unexpected end of data" and not data[: error.start].isascii():  # cut short
+                codec = "utf-8"
+    if codec == "utf-16" and data[:2] not in (codecs.BOM_LE, codecs.BOM_BE):
+        codec = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    text = data.decode(codec, "replace")
+    is_mislabelled = codec == "utf-8" and text.count("\ufffd") > len(data) - len(text)
+    return data.decode("cp1252", "replace") if is_mislabelled else text
+
+
+@lru_cache(256)
+def _codec(label: str) -> str:
+    label = label.strip("\"' ").lower().partition(" ")[0][:40]
+    for spelling in (
+        label,
+        re.sub(r"^(x-)?((cp|win|windows)[-_]?(?=\d))?", lambda found: "cp" * bool(found[2]), label),
+    ):
+        try:
+            name = codecs.lookup(spelling).name
+            b"a".decode(name, "replace")  # refuses codecs that are not of text
+        except (LookupError, ValueError):
+            continue
+        if name not in _NOT_CHARSETS:
+            return _MEANT.get(name, name)
+    return "cp1252"
+
+
+def header_text(value: str) -> str:
+    """With the encoded words of RFC 2047 decoded."""
+    if "=?" not in value:
+        return value
+    pieces, done, charset, waiting = [], 0, "", b""
+    for word in re.finditer(_ENCODED_WORD, value[:10_000]):
+        # One character may be split between neighbouring words, so they are decoded together.
+        if word.start() > done or word[1] != charset:
+            pieces += [to_text(waiting, charset), value[done : word.start()]]
+            waiting = b""
+        encoded = word[3].encode(errors="replace")
+        waiting += _from_base64(encoded) if word[2] in "bB" else binascii.a2b_qp(encoded, header=True)
+        done, charset = word.end(), word[1]
+    return "".join([*pieces, to_text(waiting, charset), value[done:]])

@@ -1,0 +1,163 @@
+import base64
+import email
+import encodings
+import io
+import json
+import quopri
+import random
+import textwrap
+
+import pytest
+from mailbag import mbox, message
+
+from naively.mail.compiled import CompiledEngine
+from naively.mail.engine import Engine, Texts, mail_table
+from naively.mail.fields import FIELDS, fields_of
+from naively.mail.mailboxes import split
+from naively.mail.mime import header_text, parse
+from naively.mail.verdict import tokens_of
+from naively.text.scanner import readable, stream_of, words_of
+
+RUSSIAN = "Привет, это письмо о скидках\nи вторая строка его текста, довольно длинная, чтобы её пришлось перенести\n"
+
+
+def words(raw, field="body"):
+    return [readable(word) for word in words_of(stream_of(fields_of(raw)[FIELDS.index(field)], mail_table()))]
+
+
+def sent(body, charset="utf-8", transfer="8bit", kind="text/plain"):
+    return (
+        f"Subject: x\nContent-Type: {kind}; charset={charset}\nContent-Transfer-Encoding: {transfer}\n\n".encode()
+        + body
+    )
+
+
+def wrapped(data):
+    return "\n".join(textwrap.wrap(base64.b64encode(data).decode(), 70)).encode()
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        sent(RUSSIAN.encode("koi8-r"), "KOI8-R"),
+        sent(RUSSIAN.encode("cp1251"), "cp-1251"),
+        sent(RUSSIAN.encode("cp1251"), '"win-1251"'),
+        sent(RUSSIAN.encode(), "iso-8859-1"),
+        sent(RUSSIAN.encode(), "no-such\0charset"),
+        sent(RUSSIAN.encode(), "hex"),
+        sent(wrapped(RUSSIAN.encode("utf-16")), "utf-16", "base64"),
+        sent(RUSSIAN.encode("utf-16"), "utf-16", "binary"),
+        sent(wrapped(RUSSIAN.encode()).rstrip(b"="), transfer="Base64"),
+        sent(quopri.encodestring(RUSSIAN.encode()), transfer="quoted-printable").replace(b"\n", b"\r\n"),
+        sent(RUSSIAN.encode()).replace(b"\n", b"\r"),
+    ],
+)
+def test_the_same_text_gives_the_same_body(raw):
+    assert words(raw) == words(sent(RUSSIAN.encode()))
+    assert words(raw)[:3] == ["привет", ",", "это"]
+
+
+def test_a_western_text_labelled_utf8():
+    assert words(sent("café crème".encode("cp1252"))) == ["café", "crème"]
+
+
+@pytest.mark.parametrize(
+    "header", ["Message-ID: <[x==@example.com]>", "Content-Type: text/plain; name*", "X-A: b\nstray line"]
+)
+def test_sloppy_headers(header):
+    raw = f"{header}\nSubject: hello\n\nthere".encode()
+    assert (words(raw, "subject"), words(raw)) == (["hello"], ["there"])
+
+
+@pytest.mark.parametrize("boundary", ["a@b", "ends--", '"with space"', "=_x.1"])
+def test_boundaries(boundary):
+    line = "--" + boundary.strip('"')
+    raw = f"Content-Type: multipart/mixed; boundary={boundary}\n\nno\n{line}\n\none\n{line}x\n{line} \n\ntwo\n{line}--\nno"
+    assert [part.body for part in parse(raw.encode())[1:]] == [f"one\n{line}x".encode(), b"two"]
+
+
+def test_html_as_a_reader_sees_it():
+    page = "<style>p{color:red}</style><script>var x</script><p>mort<b>ga</b>ge caf&eacute;</p>vi&#8203;agra"
+    page += '<td>a<td>b<br>c<!-- no --><span style="display:none">no</span> <a href="http://pills.example/buy">here</a>'
+    raw = sent(page.encode(), kind="text/html")
+    assert words(raw) == ["mortgage", "café", "viagra", "a", "b", "c", "here"]
+    assert words(raw, "links") == ["pills", ".", "example", "/", "buy"]
+
+
+def test_encoded_words():
+    assert header_text("=?utf-8?B?0J/RgA==?= =?UTF-8?Q?=D0?=\n =?UTF-8?Q?=B8_x?= y =?latin1?q?=E9?=") == "При x y é"
+
+
+def test_only_an_attachment():
+    raw = b"Content-Type: application/pdf\nContent-Disposition: attachment; filename*0*=utf-8''f%C3%A9e; filename*1=.pdf\n\n%PDF"
+    assert (words(raw), words(raw, "parts")) == ([], ["application", "/", "pdf", "fée", ".", "pdf"])
+
+
+def test_a_word_of_32_kb_takes_one_key():
+    assert len(tokens_of(Engine(), sent(b"a" * 32_000 + b" next")).keys) == len(
+        tokens_of(Engine(), sent(b"a next")).keys
+    )
+
+
+def test_labels_do_not_leak():
+    leaks = "X-SPAM-Flag: YES\nx-bogosity: Spam\nX-Rspamd-Score: 9\nX-Naively-Verdict: spam\nStatus: RO\nX-Keywords: Junk\nX-UID: 7\n"
+    route = "Received: from a by b; {} Jan 2021 10:00\nReceived: from c Tue, {} Jan 2021 10:00\nDelivery-Date: {}\n"
+    plain, marked = (route.format(*[day] * 3).encode() + message("ham", 1) for day in (4, 5))
+    marked = leaks.encode() + marked.replace(b"Subject: ", b"Subject: [SPAM] ").replace(b"\n", b"\r\n")
+    assert tokens_of(Engine(), plain).digests == tokens_of(Engine(), marked).digests
+
+
+def test_a_body_line_that_starts_from_is_not_a_new_message():
+    awkward = message("ham", 1) + b"\nFrom here on, all is well\nNote: it is\n\nFrom 10:30 we meet\nin the hall\n"
+    many = [awkward, *(message("spam", number) for number in range(6000))]
+    assert [len(one) for one in split(io.BytesIO(mbox(many)))] == [len(mbox([one])) for one in many]
+
+
+def test_deep_nesting_is_cut_short():
+    nested = "".join(
+        f"Content-Type: multipart/mixed; boundary=b{depth}\n\n--b{depth}\n" for depth in range(5000)
+    ).encode()
+    assert len(parse(nested)) == 31
+    assert words(sent(b"start" + b"<div>" * 300_000, kind="text/html")) == ["start"]
+
+
+def test_mangled_messages_get_the_same_tokens_on_both_engines():
+    chooser = random.Random(0)
+    parts = sent(wrapped(RUSSIAN.encode()), transfer="base64"), sent("<p>ﷺ &amp; 数据".encode() * 20, kind="text/html")
+    whole = b"Subject: =?utf-8?q?a=C3?=\nContent-Type: multipart/mixed; boundary=b\n" + b"".join(
+        b"\n--b\n" + part for part in parts
+    )
+    messages = [b"", b"Subject: x", sent(chooser.randbytes(5000), kind="text/html"), sent("ﷺ".encode() * 3000)]
+    for _ in range(300):
+        mangled = bytearray(whole)
+        for _ in range(chooser.randrange(1, 9)):
+            at = chooser.randrange(len(mangled))
+            mangled[at : at + chooser.randrange(4)] = chooser.choice(
+                [b"\n", b"=", b"*", b"'", b'"', b";", b"\0", chooser.randbytes(2)]
+            )
+        messages.append(bytes(mangled))
+    interpreted, compiled = (
+        engine.tokens(Texts(("", raw) for raw in messages)) for engine in (Engine(), CompiledEngine())
+    )
+    assert (list(interpreted.keys), interpreted.digests) == (list(compiled.keys), compiled.digests)
+
+
+def test_the_public_mime_files(corpora):
+    """Each text part that both the files' own parser and the standard library find is found, word for word."""
+    compared = 0
+    for path in sorted((corpora / "format-tests/mime").glob("*/*.eml")):
+        raw, expected = path.read_bytes(), json.loads(path.with_suffix(".json").read_text())
+        ours = [part.text().split() for part in parse(raw) if part.type.startswith("text/")]
+        standard = [
+            part.get_payload(decode=True).decode(charset, "replace").split()
+            for part in email.message_from_bytes(raw).walk()
+            if part.get_content_maintype() == "text"
+            and encodings.search_function(charset := part.get_content_charset("utf-8"))
+        ]
+        bodies = [part["body"] for part in expected["parts"] if isinstance(part["body"], dict)]
+        for text in filter(None, (body.get("Text") or body.get("Html") for body in bodies)):
+            if text.split() in standard and "\ufffd" not in text:
+                assert text.split() in ours, path
+                compared += 1
+        assert tokens_of(Engine(), raw).digests == tokens_of(Engine(), raw.replace(b"\r\n", b"\n")).digests
+    assert compared > 80
