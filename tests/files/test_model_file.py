@@ -8,7 +8,7 @@ from known import EVERY_FAMILY, mixed_table
 
 import naively
 from naively import ModelFileError, NaiveBayes, NaivelyError
-from naively.files.atomic import replacing
+from naively.atomic import replacing
 
 
 @pytest.fixture

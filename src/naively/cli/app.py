@@ -10,6 +10,7 @@ from naively import __version__
 from naively.cli.explain import explain
 from naively.cli.inspect import inspect
 from naively.cli.mail import mail
+from naively.cli.mail_services import imap, serve
 from naively.cli.predict import predict
 from naively.cli.train import train
 from naively.errors import NaivelyError, printable
@@ -44,5 +45,7 @@ def app() -> None:
     """
 
 
+mail.add_command(serve)
+mail.add_command(imap)
 for command in (train, predict, explain, inspect, mail):
     app.add_command(command)

@@ -178,7 +178,7 @@ def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> 
         if as_json:
             print_json([{"source": source} | why.to_dict() for source, why in found])
         for source, why in found:
-            click.echo(f"{printable(source)}: {why}\n")
+            click.echo(f"{printable(source)}: {why.to_text()}\n")
 
 
 @mail.command()
@@ -274,8 +274,8 @@ def evaluate(index: str, scores: str | None, as_json: bool, **given: float | Non
     Example:
       naively mail evaluate corpus/index.tsv
     """
+    from naively.atomic import replacing
     from naively.cli.options import refuse_overwriting
-    from naively.files.atomic import replacing
     from naively.mail import evaluation
 
     refuse_overwriting(scores, index)

@@ -27,8 +27,8 @@ def predict(model_path: str, data: str, output: str | None, keep: tuple[str, ...
     Example:
       naively predict tickets.naively new-tickets.csv --keep id -o answers.csv
     """
+    from naively.atomic import replacing
     from naively.files import model_file
-    from naively.files.atomic import replacing
     from naively.files.examples import Reader
     from naively.files.predictions import predictions
     from naively.files.results import write_csv

@@ -10,8 +10,8 @@ import numpy as np
 
 from naively import __version__
 from naively.arrays import Array
+from naively.atomic import replacing
 from naively.errors import ModelFileError, NaivelyError
-from naively.files.atomic import replacing
 from naively.files.model_layout import describe, rebuild
 from naively.model import Model
 from naively.tallies.tally import require

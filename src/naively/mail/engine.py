@@ -52,6 +52,11 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.digests)
 
+    def one(self, message: int) -> Tokens:
+        return Tokens(
+            [self.sources[message]], self.keys, self.bounds[message : message + 2], [self.digests[message]], self.places
+        )
+
 
 class Engine:
     """The loops, and the buffers that they like. This one interprets them, and so starts at once."""

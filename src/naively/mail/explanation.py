@@ -38,9 +38,9 @@ class MailExplanation:
         evidence = {"prior": self.prior, "fields": self.fields, "tokens": [vars(token) for token in self.tokens]}
         return answer | {"reason": verdict.reason} | evidence
 
-    def __str__(self) -> str:
+    def to_text(self, *cutoffs: float) -> str:
         verdict, fields = self.verdict, sorted(self.fields.items(), key=lambda item: -abs(item[1]))
-        lines = [f"{verdict.label()}, probability of spam {verdict.probability:.4f}, log-odds {verdict.log_odds:+.2f}"]
+        lines = [f"{verdict.label(*cutoffs)}, P(spam) {verdict.probability:.4f}, log-odds {verdict.log_odds:+.2f}"]
         lines += [f"Unsure because {verdict.reason}."] * bool(verdict.reason)
         lines += text_table(
             [[name, f"{part:+.2f}"] for name, part in [*fields, ("(prior)", self.prior)]], ["Field", "Log-odds"]
@@ -51,7 +51,7 @@ class MailExplanation:
 
 def explain(engine: Engine, store: Store, message: bytes, top: int | None = None) -> MailExplanation:
     tokens = engine.tokens(texts := Texts([("", message)]), with_places=True)
-    counts = store.counts(engine, engine.buckets_of(tokens.keys))
+    counts = store.counts_for(engine, tokens)
     (verdict,), found, parts = weigh_all(engine, counts, tokens)
     views, parts = [key & (1 << VIEW_BITS) - 1 for key in tokens.keys.tolist()], parts.tolist()
     by_field = dict.fromkeys(FIELDS, 0.0)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 HAM, SPAM = 0, 1
 LABELS = ("ham", "spam")
 FORMAT_VERSION = 1
+_ASKED_OFTEN = 20
 _APPLICATION_ID = int.from_bytes(b"naiv")
 _TABLES = (
     "CREATE TABLE totals (tokenizer INT NOT NULL, ham INT NOT NULL, spam INT NOT NULL, pruned INT NOT NULL)",
@@ -66,7 +67,9 @@ class Store:
     def __init__(self, path: str | None = None, create: bool = False, patience: float = 120.0) -> None:
         self.path = os.path.abspath(path or default_path()) if path != ":memory:" else path
         self.exists = create or os.path.exists(self.path)
-        self._patience = patience
+        self.is_on_disk = self.exists
+        self._patience, self._version, self._asked = patience, (-1, -1), 0
+        self._whole: Counts | None = None
         if create and path != ":memory:" and not os.path.exists(self.path):
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
             # SQLite gives its journal the same permissions.
@@ -76,7 +79,7 @@ class Store:
             if not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 if not create:
                     self.close()
-                    self.db = self._connect(":memory:")
+                    self.db, self.is_on_disk = self._connect(":memory:"), False
                 self._create()
             self._check()
         except sqlite3.Error as error:
@@ -120,6 +123,12 @@ class Store:
         return StoreError(
             f"Cannot use the store {self.path}: {error}." + " Restore it from a dump, or check --db." * is_damaged
         )
+
+    def scratch_copy(self) -> Store:
+        """In memory, for trying things out."""
+        copy = Store(":memory:", create=True)
+        self.db.backup(copy.db)
+        return copy
 
     def close(self) -> None:
         self.db.close()
@@ -169,6 +178,16 @@ class Store:
             bounds[2 * bucket] = done
             bounds[2 * bucket + 1] = done = done + (len(entries) >> 4)
         return Counts(*totals, engine.view(bounds), engine.view(b"".join([entries for _, entries in rows])))
+
+    def counts_for(self, engine: Engine, tokens: Tokens) -> Counts:
+        """For these tokens. A store that is asked often without changing is kept in memory whole."""
+        version = self.read(lambda: self._pragma("data_version")), self.db.total_changes
+        if version != self._version:
+            self._version, self._asked, self._whole = version, 0, None
+        self._asked += 1
+        if self._asked == _ASKED_OFTEN:
+            self._whole = self.counts(engine)
+        return self._whole or self.counts(engine, engine.buckets_of(tokens.keys))
 
     def learn(self, engine: Engine, lessons: Sequence[tuple[Tokens, int | None]]) -> dict[str, int]:
         """Give each batch of messages its label, or with None forget it. Returns how many met with each outcome."""

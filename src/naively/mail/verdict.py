@@ -71,4 +71,4 @@ def tokens_of(engine: Engine, message: bytes) -> Tokens:
 
 
 def judge_one(engine: Engine, store: Store, tokens: Tokens) -> Verdict:
-    return judge(engine, store.counts(engine, engine.buckets_of(tokens.keys)), tokens)[0]
+    return judge(engine, store.counts_for(engine, tokens), tokens)[0]

@@ -1,12 +1,14 @@
-"""Replacing a file all at once, or not at all."""
+"""Replacing a file all at once or not at all, and by one process at a time."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
+
+from naively.errors import NaivelyError
 
 
 @contextmanager
@@ -33,3 +35,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusively(path: str | os.PathLike[str] | None, waits: bool = True) -> Iterator[None]:
+    """Hold the lock that goes with a file. The system frees it if the process dies."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path or "").resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=-1 if waits else 0) if path else nullcontext()
+    try:
+        with lock:
+            yield
+    except Timeout:
+        raise NaivelyError("Another naively is at this work already.") from None

@@ -1,0 +1,90 @@
+"""`naively mail serve` and `naively mail imap`."""
+
+import os
+from typing import Any
+
+import click
+
+from naively.cli.mail import cutoff_options, cutoffs_of, db_option, open_store
+from naively.cli.messages import tell
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=783, show_default=True, help="The TCP port.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address. The protocol has no login.")
+@click.option("--socket", "path", metavar="PATH", help="Listen on a Unix socket instead.")
+@click.option("--socket-mode", type=click.Choice(["600", "660", "666"]), default="660", show_default=True)
+@click.option("--allow-tell", is_flag=True, help="Let clients teach the filter.")
+@click.option("--user-stores", metavar="DIR", help="Keep a store for each User here, beside the shared one.")
+@click.option(
+    "--max-size", type=click.IntRange(1), default=50_000_000, show_default=True, help="Bytes, also once decompressed."
+)
+@click.option("--max-connections", type=click.IntRange(1), default=200, show_default=True)
+@click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), default=30.0, show_default=True, help="Seconds for a request."
+)
+@db_option
+@cutoff_options
+def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | None, **given: Any) -> None:
+    """Answer spamc, Exim and other clients of SpamAssassin's spamd.
+
+    \b
+    Example:
+      naively mail serve --port 7830 --allow-tell
+    """
+    import asyncio
+
+    from naively.mail.compiled import CompiledEngine
+    from naively.mail.spamd.server import Limits, Server
+    from naively.mail.spamd.service import Service
+
+    with open_store(db) as store:
+        cutoffs = cutoffs_of(given["ham_cutoff"], given["spam_cutoff"])
+        service = Service(CompiledEngine(), store.path, given["user_stores"], given["allow_tell"], cutoffs)
+    service.warm_up()
+    limits = Limits(given["max_size"], given["max_connections"], given["timeout"])
+    asyncio.run(Server(service, limits, tell).run(host, port, path, int(socket_mode, 8)))
+
+
+@click.command()
+@click.option("--host", required=True, help="The IMAP server.")
+@click.option("--user", required=True, help="The name to log in with.")
+@click.option("--port", type=click.IntRange(1, 65535), help="[default: 993, or 143 without TLS from the start]")
+@click.option("--security", type=click.Choice(["tls", "starttls", "none"]), default="tls", show_default=True)
+@click.option("--ca-file", type=click.Path(exists=True), help="Trust this certificate authority.")
+@click.option("--password-file", "secret_file", metavar="FILE", help="Its first line is the password.")
+@click.option("--password-command", "secret_command", metavar="COMMAND", help="It prints the password.")
+@click.option("--oauth", "is_oauth", is_flag=True, help="The password is an OAuth 2 access token.")
+@click.option("--inbox", default="INBOX", show_default=True, metavar="FOLDER")
+@click.option("--junk", metavar="FOLDER", help="[default: the folder that the server marks as junk]")
+@click.option("--watch", "watches", is_flag=True, help="Keep running, and sort mail as it comes.")
+@click.option(
+    "--interval", type=click.FloatRange(0.1, 1500), default=60.0, show_default=True, help="Seconds between looks."
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+@db_option
+@cutoff_options
+def imap(
+    inbox: str, junk: str | None, watches: bool, interval: float, dry_run: bool, db: str | None, **given: Any
+) -> None:
+    """Move new spam to Junk, and learn from what you move, flag and reply to.
+
+    The first run learns from the Inbox and Junk as they stand. The password comes from NAIVELY_IMAP_PASSWORD,
+    a file or a command.
+
+    \b
+    Example:
+      naively mail imap --host imap.example.com --user me --password-command "pass show mail" --watch
+    """
+    from naively.atomic import exclusively
+    from naively.mail.imap.account import Account
+    from naively.mail.imap.watch import Watch
+
+    cutoffs = cutoffs_of(given.pop("ham_cutoff"), given.pop("spam_cutoff"))
+    account = Account(**given)
+    with open_store(db, create=not dry_run) as store:
+        watch = Watch(account, store.scratch_copy() if dry_run else store, inbox, junk, cutoffs, dry_run, tell)
+        # Two at once would take each other's moves for the user's.
+        lock = f"{store.path}.{f'{account.user}@{account.host}'.replace(os.sep, '_')}"
+        with exclusively(None if dry_run else lock, waits=False):
+            watch.run(interval if watches else None)

@@ -1,0 +1,1 @@
+"""Filtering a mailbox over IMAP, for people who run no mail server."""

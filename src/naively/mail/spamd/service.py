@@ -1,0 +1,108 @@
+"""Answering a request from the right store."""
+
+import hashlib
+import math
+import os
+import re
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from naively.mail.engine import Engine
+from naively.mail.explanation import explain
+from naively.mail.spamd.protocol import BAD_REQUEST, NOT_ALLOWED, Refusal, Request
+from naively.mail.stamp import OURS, header_end, our_headers, stamp
+from naively.mail.store import LABELS, Store
+from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF, Verdict, judge_one, tokens_of, why_unready
+
+# SpamAssassin's threshold. Mail servers compare the score with it themselves.
+REQUIRED = 5.0
+_OPEN_STORES = 16
+_PATIENCE = 20.0
+
+
+@dataclass(frozen=True)
+class Service:
+    engine: Engine
+    shared: str
+    # The folder of the users' own stores, if they have them.
+    users: str | None = None
+    allows_tell: bool = False
+    cutoffs: tuple[float, float] = (HAM_CUTOFF, SPAM_CUTOFF)
+    _here: threading.local = field(default_factory=threading.local)
+
+    def warm_up(self) -> None:
+        """Load every compiled loop, so that no client waits for it."""
+        with Store(":memory:", create=True) as store:
+            store.learn(self.engine, [(tokens := tokens_of(self.engine, b"Subject: warm"), 0)])
+            judge_one(self.engine, store, tokens)
+
+    def answer(self, request: Request) -> bytes:
+        if request.verb == "TELL":
+            return self._tell(request)
+        own = self._own_path(request)
+        store = self._store(own) if own and os.path.exists(own) else None
+        if store is None or why_unready(*store.totals()):
+            store = self._store(self.shared)
+        why = explain(self.engine, store, request.message, 8) if request.verb.startswith("REPORT") else None
+        verdict = why.verdict if why else judge_one(self.engine, store, tokens_of(self.engine, request.message))
+        label, score = verdict.label(*self.cutoffs), self._score(verdict)
+        symbol, body = f"NAIVELY_{label.upper()}", None
+        if request.verb == "SYMBOLS":
+            body = symbol.encode()
+        elif why:
+            # Exim copies a report into a header, which must be ASCII.
+            is_wanted = label == "spam" or request.verb == "REPORT"
+            body = f"{why.to_text(*self.cutoffs)}\n".encode("ascii", "backslashreplace") * is_wanted
+        elif request.verb != "CHECK":
+            status = f"{'Yes' if label == 'spam' else 'No'}, score={score:.1f} required={REQUIRED} tests={symbol}"
+            headers = ["X-Spam-Flag: YES"] * (label == "spam") + [f"X-Spam-Status: {status}"]
+            headers += [f"X-Spam-Level: {'*' * min(int(score), 50)}", *our_headers(verdict, *self.cutoffs)]
+            body = stamp(request.message, headers, rf"{OURS}|x-spam-[\w-]*")
+            if request.verb == "HEADERS":
+                body = body[: body.find(b"\n", header_end(body)) + 1 or len(body)]
+        return request.reply([f"Spam: {label == 'spam'} ; {score:.1f} / {REQUIRED}"], body)
+
+    def _score(self, verdict: Verdict) -> float:
+        """The log-odds, on a scale where the spam cut-off is REQUIRED. Rounding never moves it across."""
+        cutoff = min(max(self.cutoffs[1], 1e-9), 1 - 1e-9)
+        score = 0.0 if verdict.reason else verdict.log_odds - math.log(cutoff / (1 - cutoff)) + REQUIRED
+        return max(score, REQUIRED) if verdict.label(*self.cutoffs) == "spam" else min(score, REQUIRED - 0.1)
+
+    def _tell(self, request: Request) -> bytes:
+        if not self.allows_tell:
+            raise Refusal(NOT_ALLOWED, "TELL needs a server that was started with --allow-tell")
+        sets, removes = (
+            "local" in re.split(r"[\s,]+", request.headers.get(name, "").lower()) for name in ("set", "remove")
+        )
+        label = request.headers.get("message-class", "").lower()
+        if (sets and (removes or label not in LABELS)) or not {"set", "remove"} & request.headers.keys():
+            raise Refusal(BAD_REQUEST, "TELL needs Set with a Message-class, or Remove")
+        if not sets and not removes:
+            return request.reply([])
+        store = self._store(self._own_path(request) or self.shared, create=sets)
+        lesson = tokens_of(self.engine, request.message), LABELS.index(label) if sets else None
+        has_changed = not store.learn(self.engine, [lesson])["unchanged"]
+        return request.reply(["DidSet: local" if sets else "DidRemove: local"] * has_changed)
+
+    def _own_path(self, request: Request) -> str | None:
+        if not self.users or not (user := request.headers.get("user", "").lower()):
+            return None
+        # Quoting leaves no separator, and the prefix leaves no "..", so the name stays within the folder.
+        name = quote(user, safe="@")
+        return os.path.join(
+            self.users, f"user-{name if len(name) <= 200 else hashlib.sha256(name.encode()).hexdigest()}.db"
+        )
+
+    def _store(self, path: str, create: bool = False) -> Store:
+        """This thread's connection. A file that has been replaced, or has only now appeared, is opened afresh."""
+        stores: OrderedDict[tuple[str, int], Store] = vars(self._here).setdefault("stores", OrderedDict())
+        key = path, os.stat(path).st_ino if os.path.exists(path) else -1
+        store = stores.pop(key, None)
+        if store is None or not store.is_on_disk:
+            store = Store(path, create, _PATIENCE)
+        stores[key] = store
+        if len(stores) > _OPEN_STORES:
+            stores.popitem(last=False)[1].close()
+        return store
