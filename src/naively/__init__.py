@@ -3,7 +3,7 @@
 TYPE_CHECKING = False  # importing `typing` would cost the mail filter a tenth of its time
 if TYPE_CHECKING:
     from naively.errors import InputError, ModelFileError, NaivelyError, Notice
-    from naively.estimator import NaiveBayes, load
+    from naively.estimator import NaiveBayes, load, merge
     from naively.families import Bernoulli, Binned, Categorical, Complement, Gaussian, Multinomial, Poisson, Presence
 
 __version__ = "0.1.0"
@@ -22,14 +22,17 @@ __all__ = [
     "Poisson",
     "Presence",
     "load",
+    "merge",
 ]
 
 
 def __getattr__(name: str) -> object:
     # Public names load on first use, lightest home first, so that `import naively` costs nothing.
-    if name in __all__:
-        from importlib import import_module
+    from importlib import import_module
 
+    if name in ("dask", "plots", "sklearn"):
+        return import_module(f"naively.{name}")
+    if name in __all__:
         for home in ("errors", "families", "estimator"):
             if found := getattr(import_module(f"naively.{home}"), name, None):
                 globals()[name] = found

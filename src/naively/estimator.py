@@ -2,12 +2,15 @@
 
 import os
 import warnings
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from naively import revising
+from naively.analysis.evaluation import Evaluation
 from naively.analysis.explanation import Explanation, explain
 from naively.analysis.inspection import Inspection
 from naively.analysis.steps import Steps, steps
@@ -75,6 +78,18 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         _learn(model, as_table(X), y, sample_weight, classes)
         self.model_ = model
         return self
+
+    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Undo rows that were learned. If the counts show that they never were, the model stays as it was."""
+        revising.forget(self._fitted(), as_table(X), y, sample_weight)
+        return self
+
+    def evaluate(self, X: Any, y: Any) -> Evaluation:
+        """Accuracy, precision and recall, the confusion matrix, log-loss, AUC and calibration on labelled rows."""
+        (evaluation := Evaluation(self.classes_)).add(self._fitted(), as_table(X), y)
+        if note := evaluation.check():
+            warnings.warn(note, Notice, stacklevel=2)
+        return evaluation
 
     def predict(self, X: Any) -> Array:
         model = self._fitted()
@@ -176,12 +191,17 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
         warnings.warn(note, Notice, stacklevel=3)
 
 
+def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
+    """A new model, as if it had seen the data of them all. Their settings must agree."""
+    return wrap(revising.merge([model._fitted() for model in models]))
+
+
 def load(path: str | os.PathLike[str]) -> NaiveBayes:
     """Read a model that `save` or the command line wrote. The file holds only data, and is checked first."""
-    return _wrap(model_file.load(path))
+    return wrap(model_file.load(path))
 
 
-def _wrap(model: Model) -> NaiveBayes:
+def wrap(model: Model) -> NaiveBayes:
     settings = model.settings
     columns = settings.every_column or {name: family or "ignore" for name, family in settings.by_column.items()}
     estimator = NaiveBayes(

@@ -88,12 +88,17 @@ class Model:
         self.widen(classes)
         self.schema, self.class_weights = schema, self.class_weights + batch.totals
         known = len(self.tallies)
-        self.tallies = [old.plus(new) for old, new in zip(self.tallies, counted, strict=False)] + counted[known:]
+        self.tallies = [
+            part.family.bounded(old.plus(new))
+            for part, old, new in zip(schema.parts, self.tallies, counted, strict=False)
+        ] + counted[known:]
         if self.settings.tune:
             samples = [Sample.of(data, batch)] if self.sample is None else [self.sample, Sample.of(data, batch)]
             self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
-            self.changed += batch.totals.sum()
-        self._derived = None
+        self.note_change(batch.totals.sum())
+
+    def note_change(self, weight: float) -> None:
+        self.changed, self._derived = self.changed + weight, None
 
     def widen(self, classes: Array) -> None:
         """Make room for more classes."""

@@ -117,6 +117,8 @@ class Schema:
         if absent and (not table.is_records or (names and mine.isdisjoint(names))):
             hint = suggest(absent[0], others) if (others := [name for name in names if name not in mine]) else ""
             cure = f"Add {'it' if len(absent) == 1 else 'them'}, with empty cells if need be."
+            if table.origin.is_file and mine.isdisjoint(names):
+                cure = "If the file has no header, list its columns with --names."
             hint = hint if hint.startswith("Did") else cure
             raise InputError(f"{table.origin.name} has no column {listing(absent)}, which the model needs. {hint}")
         return replace(table, names=names)

@@ -75,6 +75,11 @@ class Explanation:
             return self.evidence
         return [*self.evidence[:top], Evidence(f"({len(rest):,} more)", "", sum(item.log_odds for item in rest))]
 
+    def reasons(self, top: int) -> str:
+        """The values that speak most for the prediction, in a line."""
+        items = [item for item in self.evidence if item.log_odds > 0 and item.column != PRIOR][:top]
+        return "; ".join(f"{item.column}: {_shown(item)} ({item.log_odds:+.2f})" for item in items)
+
     def to_dict(self) -> dict[str, Any]:
         answer = {name: getattr(self, name) for name in ("prediction", "runner_up", "probability", "log_odds")}
         return answer | {"evidence": [vars(item) for item in self.evidence]}

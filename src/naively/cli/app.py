@@ -7,11 +7,13 @@ from typing import Any
 import click
 
 from naively import __version__
+from naively.cli.evaluate import evaluate, report
 from naively.cli.explain import explain
 from naively.cli.inspect import inspect
 from naively.cli.mail import mail
 from naively.cli.mail_services import imap, serve
 from naively.cli.predict import predict
+from naively.cli.revise import forget, merge, update
 from naively.cli.train import train
 from naively.errors import NaivelyError, printable
 
@@ -47,5 +49,5 @@ def app() -> None:
 
 mail.add_command(serve)
 mail.add_command(imap)
-for command in (train, predict, explain, inspect, mail):
+for command in (train, predict, explain, evaluate, inspect, report, update, forget, merge, mail):
     app.add_command(command)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("--row", type=click.IntRange(1), metavar="N", help="Only this row of data. The first is 1.")
 @click.option("--steps", "shows_steps", is_flag=True, help="Set out the calculation as a textbook does.")
 @click.option("--against", metavar="CLASS", help="The class to compare the prediction with. [default: the runner-up]")
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @reads_data
 def explain(
     model_path: str,
-    data: str,
+    data: tuple[str, ...],
     row: int | None,
     shows_steps: bool,
     against: str | None,
@@ -63,7 +63,7 @@ def explain(
             if row is not None and row <= done:
                 return
         if row is not None:
-            raise InputError(f"{data} has {done:,} row(s) of data, so there is no row {row}.")
+            raise InputError(f"There are {done:,} row(s) of data, so there is no row {row}.")
 
     if as_json:
         print_json([{"row": number} | answer.to_dict() for number, answer in answers()])

@@ -7,9 +7,18 @@ from typing import Any
 
 import click
 
-from naively.cli.messages import announce_compiling, tell
+from naively.cli.messages import announce_compiling, progress, tell
 
 Command = Callable[..., Any]
+
+target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
+weight_option = click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts.")
+
+
+def with_target(model: Any, target: str | None) -> Any:
+    """The model, knowing which column of a file holds its labels."""
+    model.target = target or model.target or "label"
+    return model
 
 
 def _delimiter(_: object, __: object, given: str | None) -> str | None:
@@ -35,14 +44,23 @@ def reads_data(command: Command) -> Command:
     @click.option("--encoding", metavar="NAME", callback=_encoding, help="The encoding, if it is guessed wrongly.")
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
     @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/2024.")
+    @click.option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")
+    @click.option("--lines", is_flag=True, help="Each line is one text to predict.")
     @wraps(command)
     def with_request(names: str | None, delimiter: Any, encoding: Any, decimal: Any, dates: Any, **others: Any) -> Any:
+        from dataclasses import replace
+
         from naively.files.request import Request
 
         announce_compiling()
         listed = None if names is None else [name.strip() for name in names.split(",")]
-        request = Request((), listed, delimiter, encoding, decimal, dates and dates == "day-first", tell)
-        return command(request=request, **others)
+        spelling = Request(
+            (), listed, delimiter, encoding, decimal, dates and dates == "day-first", others.pop("sheet")
+        )
+        with progress() as advance:
+            return command(
+                request=replace(spelling, is_lines=others.pop("lines"), advance=advance, tell=tell), **others
+            )
 
     return with_request
 
@@ -106,11 +124,9 @@ def sets_model(command: Command) -> Command:
 
 
 def refuse_overwriting(output: str | None, *inputs: str) -> None:
+    from glob import glob
     from pathlib import Path
 
-    if (
-        output
-        and Path(output).is_file()
-        and any(Path(path).exists() and Path(path).samefile(output) for path in inputs)
-    ):
+    files = [Path(path) for pattern in inputs for path in (pattern, *glob(pattern))]  # noqa: PTH207
+    if output and Path(output).is_file() and any(file.exists() and file.samefile(output) for file in files):
         raise click.UsageError(f"{output} is also an input, and would be lost. Choose another name for -o.")

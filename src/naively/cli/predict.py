@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,11 +16,19 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("--output", "-o", metavar="FILE", help="Where to write the predictions. [default: stdout]")
+@click.option(
+    "--format", "kind", type=click.Choice(["csv", "jsonl", "parquet"]), help="[default: as FILE ends, or csv]"
+)
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A column to copy to the output.")
+@click.option("--top", type=click.IntRange(1), metavar="K", help="List the K likeliest classes, not every class.")
+@click.option("--min-confidence", type=click.FloatRange(0, 1), default=0.0, metavar="P", help="Below this, abstain.")
+@click.option("--reasons", type=click.IntRange(0), default=0, metavar="N", help="Add each row's N main reasons.")
 @reads_data
-def predict(model_path: str, data: str, output: str | None, keep: tuple[str, ...], request: Request) -> None:
+def predict(
+    model_path: str, data: tuple[str, ...], output: str | None, kind: str | None, request: Request, **wanted: Any
+) -> None:
     """Write each row's predicted class, and the probability of every class.
 
     \b
@@ -30,12 +38,18 @@ def predict(model_path: str, data: str, output: str | None, keep: tuple[str, ...
     from naively.atomic import replacing
     from naively.files import model_file
     from naively.files.examples import Reader
-    from naively.files.predictions import predictions
-    from naively.files.results import write_csv
+    from naively.files.predictions import Wanted, predictions
+    from naively.files.results import WRITERS
 
-    refuse_overwriting(output, model_path, data)
+    refuse_overwriting(output, model_path, *data)
+    ending = (output or "").rpartition(".")[2].lower()
+    if not kind and ending in ("xlsx", "xls", "ods", "gz", "json", "tsv"):
+        raise click.UsageError(f"Predictions are not written as .{ending}. End the name in .csv, .jsonl or .parquet.")
+    kind = kind or {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl"}.get(ending, "csv")
+    if kind == "parquet" and output in (None, "-") and sys.stdout.isatty():
+        raise click.UsageError("Parquet is not for a terminal. Give -o FILE.")
     model = model_file.load(model_path)
-    tables = (predictions(model, batch, keep) for batch in Reader(model, request).batches(data))
+    tables = (predictions(model, batch, Wanted(**wanted)) for batch in Reader(model, request).batches(data))
     with nullcontext(sys.stdout.buffer) if output in (None, "-") else replacing(output) as file:
-        write_csv(tables, file)
+        WRITERS[kind](tables, file)
         file.flush()

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from naively.cli.messages import print_json, tell
-from naively.cli.options import reads_data, refuse_overwriting, sets_model
+from naively.cli.messages import print_json
+from naively.cli.options import reads_data, refuse_overwriting, sets_model, target_option, weight_option
+from naively.cli.revise import save
 
 if TYPE_CHECKING:
     from naively.files.request import Request
@@ -16,41 +17,52 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data")
-@click.option(
-    "--target", "-t", default="label", show_default=True, metavar="COLUMN", help="The column that holds the classes."
-)
+@click.argument("data", nargs=-1, required=True)
+@target_option
 @click.option("--output", "-o", metavar="MODEL", help="Where to save the model. [default: DATA's name, with .naively]")
-@click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts.")
+@weight_option
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, whose workers can see DATA.")
 @click.option("--json", "as_json", is_flag=True, help="What was chosen, and the estimate of accuracy, as JSON.")
 @sets_model
 @reads_data
 def train(
-    data: str, target: str, output: str | None, weight: str | None, as_json: bool, settings: Settings, request: Request
+    data: tuple[str, ...],
+    target: str | None,
+    output: str | None,
+    weight: str | None,
+    scheduler: str | None,
+    as_json: bool,
+    settings: Settings,
+    request: Request,
 ) -> None:
-    """Learn a model from a file.
+    """Learn a model. DATA is a table, a glob, a folder with a subfolder for each class, or - for stdin.
 
     \b
     Example:
       naively train tickets.csv --target team -o tickets.naively
     """
     from naively.analysis.inspection import Inspection
-    from naively.files import model_file
-    from naively.files.examples import Reader
+    from naively.atomic import exclusively
+    from naively.files.judging import learn_files
     from naively.model import Model
-    from naively.notes import notes_on
 
-    output = output or f"{Path(data).stem}.naively"
-    refuse_overwriting(output, data)
-    model = Model(settings, target=target)
-    for examples in Reader(model, request, reports_spellings=True).examples(data, weight):
-        before = model.schema, model.classes
-        model.learn(examples.table, examples.labels, examples.weights)
-        for note in notes_on(model, examples.table.origin, *before):
-            tell(note)
+    stem = Path(data[0]).resolve().name.partition(".")[0]
+    output = output or f"{stem if stem.strip('-') and not set('*?[') & set(stem) else 'model'}.naively"
+    refuse_overwriting(output, *data)
+    model = Model(settings, target=target or "label")
+    if scheduler:
+        from naively.cluster import train_files
+
+        model = train_files(model, data, request, weight, scheduler)
+    else:
+        learn_files(model, data, request, weight)
+    if not model.schema.names:
+        raise click.ClickException(
+            "There is nothing to learn from: no column but the target, or no row with any weight."
+        )
     settings.check_labels(model.classes)
-    model.derived()
-    model_file.save(model, output)
+    if not settings.tune or any(not part.family.ways for part in model.schema.parts):
+        model.derived()  # the user's own options can still prove unusable
     found = Inspection(model)
     if as_json:
         print_json(
@@ -63,4 +75,6 @@ def train(
         )
     else:
         click.echo(found.summary())
-    tell(f"Learned {len(model.classes):,} classes from {model.class_weights.sum():,.0f} rows. Saved {output}.")
+    # Only a model that is there already can have an update under way.
+    with exclusively(output if Path(output).is_file() else None):
+        save(model, output)

@@ -32,6 +32,8 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unu
     may_be_id = table.is_named and not has_family and len(table.names) > 1
     if name in table.texts:
         return Kind.TEXT
+    if name in table.categories and not has_family:
+        return Kind.CATEGORY
     if table.is_sparse:
         return Kind.COUNTS
     if table.matrix is not None and (table.matrix.dtype.kind != "b" or has_family):
@@ -94,7 +96,7 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     variety = len(values) / len(rows)
     words = pc.mean(pc.add(pc.count_substring_regex(values, r"\S+"), pc.count_substring_regex(values, _UNSPACED_PAIR)))
     if words.as_py() == 0:
-        return Unusable.EMPTY
+        return Kind.TEXT if has_family else Unusable.EMPTY
     is_alone = len(table.names) == 1
     if words.as_py() >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY

@@ -45,9 +45,10 @@ class Table:
     n_rows: int
     fetch: Callable[[int], pa.Array]
     matrix: Any = None
-    # A list of dicts may leave out any key, and some columns are text whatever they look like.
+    # A list of dicts may leave out any key, and some columns have a kind whatever they look like.
     is_records: bool = False
     texts: Sequence[Name] = ()
+    categories: Sequence[Name] = ()
     origin: Origin = field(default_factory=Origin)
     # Applied to a column before it is read as categories.
     respell: Callable[[Name, pa.Array], pa.Array] | None = None

@@ -58,6 +58,10 @@ class Family(ABC):
         `labels.weights` says how much of each row to take out. Tuning gives each feature a weight.
         """
 
+    def bounded(self, tally: Any) -> Any:
+        """The tally, or a smaller one if it would otherwise grow with the data for ever."""
+        return tally
+
     def rivals(self, tally: Any) -> list[Self]:
         """The ways in which tuning may fill in the options that the user left open."""
         return [self]

@@ -1,26 +1,32 @@
 """Reading a user's data as batches of rows, the same way for every command."""
 
-from collections.abc import Iterator
+import glob
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
+from typing import IO, BinaryIO, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.arrays import as_numpy
+from naively.arrays import Array, as_numpy
 from naively.columns.cells import to_arrow
 from naively.columns.numbers import BLANKS, decimal_mark
 from naively.columns.reading import is_string
 from naively.columns.table import Origin, Table
 from naively.errors import InputError
-from naively.files.delimited import read_delimited
-from naively.files.documents import is_mail, read_documents
-from naively.files.layout import unique_names
+from naively.files.formats import DAMAGE, read_rows
 from naively.files.request import Request, Rows
 
-_BYTES_A_BATCH = 1 << 25
+Item = TypeVar("Item")
+
+_BYTES_A_BATCH = 1 << 24
 _ROWS_TO_JUDGE = 1000
 
 
@@ -31,46 +37,62 @@ class Batch:
     raw: pa.Table
 
 
+def expand(patterns: Sequence[str]) -> Iterator[str]:
+    """The files that some names and globs stand for."""
+    for pattern in patterns:
+        is_glob = not Path(pattern).exists() and any(sign in pattern for sign in "*?[")
+        yield from (sorted(glob.glob(pattern, recursive=True)) if is_glob else None) or [pattern]  # noqa: PTH207
+
+
+@cache
+def _spooled(stream: BinaryIO) -> IO[bytes]:
+    """A pipe as a file, since finding a layout and cross-validating both read their input twice."""
+    file = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.flush()
+    return file
+
+
+@cache
+def _readable(path: str) -> BinaryIO:
+    return Path(path).open("rb")
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def read_batches(path: str, request: Request) -> Iterator[Batch]:
     """At least one batch, though it may have no rows."""
-    about_file = replace(request, tell=lambda note: request.tell(f"{path} {note}"))
-    decimal, skipped = request.decimal, 0
+    name, file = "stdin" if path == "-" else path, Path(path)
+    if path == "-" or file.is_fifo() or file.is_char_device():
+        file = Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
+    about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
+    decimal, skipped, is_first = request.decimal, 0, True
     try:
-        for rows in _joined(_read_rows(Path(path), about_file)):
+        for rows in _ahead(_joined(read_rows(file, about_file))):
             kept = _without_empty_rows(rows)
             skipped += len(rows.numbers) - len(kept.numbers)
-            if decimal is None and kept.are_typed_in:
+            if decimal is None and kept.are_typed_in and (is_first or kept.decimal is None):
                 decimal = decimal_mark(column[:_ROWS_TO_JUDGE].combine_chunks() for column in kept.cells.columns)
-            yield _as_batch(kept, Origin(path, kept.numbers, True, decimal or kept.decimal, request.day_first))
+            is_first = False
+            yield _as_batch(kept, Origin(name, kept.numbers, True, decimal or kept.decimal, request.day_first))
+            if request.advance:
+                request.advance(len(kept.numbers))
     except UnicodeError:
         encoding = request.encoding or "the encoding that it starts in"
         raise InputError(
-            f"Cannot read {path}: part of it is not text in {encoding}. If it is text, give --encoding."
+            f"Cannot read {name}: part of it is not text in {encoding}. If it is text, give --encoding."
         ) from None
-    except (InputError, pa.ArrowException) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
+    except (InputError, *DAMAGE) as error:
+        raise InputError(f"Cannot read {name}: {error}") from None
     if skipped:
-        about_file.tell(f"has {skipped:,} empty row(s), which were skipped.")
-
-
-def _read_rows(path: Path, request: Request) -> Iterator[Rows]:
-    if path.is_dir():
-        return read_documents(path, request)
-    with path.open("rb") as file:
-        start = file.read(8192)
-    if is_mail(start):
-        return read_documents(path, request)
-    return _read_parquet(path) if start.startswith(b"PAR1") else read_delimited(lambda: path.open("rb"), request)
-
-
-def _read_parquet(path: Path) -> Iterator[Rows]:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        names, done = unique_names(file.schema_arrow.names), 0
-        for batch in file.iter_batches(8192) if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-            yield Rows(pa.table(batch).rename_columns(names), np.arange(done, done + len(batch)) + 1)
-            done += len(batch)
+        about_file.tell(f"has {skipped:,} empty row(s), or copies of its header, which were skipped.")
 
 
 def _joined(pieces: Iterator[Rows]) -> Iterator[Rows]:
@@ -91,15 +113,23 @@ def _joined(pieces: Iterator[Rows]) -> Iterator[Rows]:
         yield join()
 
 
+def _where(condition: pa.ChunkedArray) -> Array:
+    return as_numpy(pc.indices_nonzero(condition.combine_chunks()))
+
+
 def _without_empty_rows(rows: Rows) -> Rows:
     if not rows.are_typed_in:
         return rows
-    first, *others = rows.cells.columns
-    suspects = as_numpy(pc.indices_nonzero(pc.match_substring_regex(first, r"^\s*$").combine_chunks()))
+    # Joining files end to end leaves their headers among the rows.
+    columns, names = rows.cells.columns, rows.cells.column_names
+    first = pc.utf8_trim_whitespace(columns[0])
+    suspects = _where(pc.or_(pc.equal(first, ""), pc.equal(first, names[0])))
     if not len(suspects):
         return rows
-    tests = (pc.match_substring_regex(column.take(suspects), r"^\s*$") for column in [first, *others])
-    empty = suspects[as_numpy(pc.indices_nonzero(reduce(pc.and_, tests).combine_chunks()))]
+    cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]
+    is_empty = reduce(pc.and_, (pc.equal(column, "") for column in cells))
+    is_header = reduce(pc.and_, (pc.equal(column, name) for column, name in zip(cells, names, strict=True)))
+    empty = suspects[_where(pc.or_(is_empty, is_header) if len(names) > 1 else is_empty)]
     kept = np.delete(np.arange(len(rows.numbers)), empty)
     return replace(rows, cells=rows.cells.take(kept), numbers=rows.numbers[kept])
 
@@ -114,4 +144,6 @@ def _as_batch(rows: Rows, origin: Origin) -> Batch:
         return pc.if_else(is_blank, None, trimmed) if is_blank.true_count else trimmed
 
     names = [name for name in rows.cells.column_names if name not in rows.asides]
-    return Batch(Table(names, len(rows.numbers), fetch, texts=rows.texts, origin=origin), rows.cells)
+    return Batch(
+        Table(names, len(rows.numbers), fetch, texts=rows.texts, categories=rows.categories, origin=origin), rows.cells
+    )

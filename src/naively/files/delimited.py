@@ -13,7 +13,7 @@ from naively.errors import InputError
 from naively.files.layout import Layout, find_layout
 from naively.files.request import Request, Rows
 
-LONGEST_ROW = 1 << 23
+LONGEST_ROW = 1 << 22
 _SAMPLE = 1 << 20
 
 
@@ -35,8 +35,9 @@ def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[st
     return sample.decode(encoding).removeprefix("\ufeff"), encoding, is_whole
 
 
-def read_delimited(open_file: Callable[[], BinaryIO], request: Request) -> Iterator[Rows]:
-    sample, encoding, is_whole = text_sample(open_file, request)
+def read_delimited(
+    open_file: Callable[[], BinaryIO], sample: str, encoding: str, is_whole: bool, request: Request
+) -> Iterator[Rows]:
     layout = find_layout(sample, is_whole, request)
     if titles := layout.header.titles:
         request.tell(f"has {titles} line(s) above the table, which were skipped.")

@@ -1,7 +1,8 @@
 """A file's rows as a model takes them: labels apart, and values spelled as the model spells them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from naively.columns.reading import Kind, is_string, read
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Table, fold_name
 from naively.errors import InputError, suggest
-from naively.files.data_file import Batch, read_batches
+from naively.files.data_file import Batch, expand, read_batches
 from naively.files.request import Request
 from naively.files.spellings import Spellings
 from naively.model import Model
@@ -46,25 +47,36 @@ class Reader:
     def __init__(self, model: Model, request: Request, reports_spellings: bool = False) -> None:
         self._model = model
         wanted = [*request.wanted, *map(str, model.schema.needed[:1000]), *filter(None, [model.target])]
-        self._request = replace(request, wanted=wanted)
+        is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
+        self._text_column = str(model.schema.needed[0]) if is_one_text else None
+        self.request = replace(request, wanted=wanted)
         self._spellings: dict[Name | None, Spellings] = {}
         self._to_report = reports_spellings
         self._reported: set[Name | None] = set()
 
-    def batches(self, path: str) -> Iterator[Batch]:
-        for batch in read_batches(path, self._request):
+    def batches(self, paths: Sequence[str], needs_labels: bool = False) -> Iterator[Batch]:
+        request = replace(self.request, text_column=None if needs_labels else self._text_column)
+        if request.is_lines and not request.text_column:
+            raise InputError("--lines is for predicting with a model that reads one column of text and nothing else.")
+        batches = (batch for path in expand(paths) for batch in read_batches(path, request))
+        for batch in islice(batches, request.share[0], None, request.share[1]):
             table = batch.table
+            if "source" in batch.raw.column_names and table.texts and self._text_column:  # a folder's one text
+                table = replace(table, names=[self._text_column, *table.names[1:]])
+            if isinstance(self._model.schema.names, range) and self._model.target and not needs_labels:
+                table = table.drop(self._model.target)
 
             def respell(name: Name, column: pa.Array, decimal: str | None = table.origin.decimal) -> pa.Array:
                 return self._spellings_of(name).respell(column, decimal)
 
             yield replace(batch, table=replace(table, respell=respell))
 
-    def examples(self, path: str, weight_column: str | None = None) -> Iterator[Examples]:
+    def examples(self, paths: Sequence[str], weight_column: str | None = None) -> Iterator[Examples]:
         """The rows that have a label."""
         assert self._model.target is not None
         unlabelled = labelled = 0
-        for batch in self.batches(path):
+        path = paths[0] if len(paths) == 1 else "The data"
+        for batch in self.batches(paths, needs_labels=True):
             table = batch.table
             target = find_column(table, self._model.target)
             if (column := table.column(target)).null_count:
@@ -77,10 +89,10 @@ class Reader:
                     weights = _weights(table, name := find_column(table, weight_column))
                     table = table.drop(name)
                 yield Examples(table.drop(target), labels, weights)
-        if not labelled:
+        if not labelled and self.request.share == (0, 1):
             raise InputError(f'{path} has no rows with a label in "{self._model.target}".')
         if unlabelled:
-            self._request.tell(
+            self.request.tell(
                 f'{path} has {unlabelled:,} row(s) with no label in "{self._model.target}", which were left out.'
             )
 
@@ -116,7 +128,7 @@ class Reader:
         def report(found: str, chosen: str) -> None:
             if self._to_report and name not in self._reported:
                 self._reported.add(name)
-                self._request.tell(
+                self.request.tell(
                     f'In "{self._model.target if name is None else name}", values that differ only in case or spaces '
                     f'are one value: "{found}" is "{chosen}".'
                 )

@@ -43,6 +43,13 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
                 member.write(bytes(-array.nbytes % 8))
 
 
+def is_model(path: str) -> bool:
+    if not (Path(path).is_file() and zipfile.is_zipfile(path)):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "model.json" in archive.namelist()
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     with Path(path).open("rb") as file:
         if file.read(4) != b"PK\x03\x04":

@@ -17,6 +17,14 @@ class Request:
     encoding: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    sheet: str | None = None
+    # The column of a model that reads one text alone, and whether the file is surely plain lines of it.
+    text_column: str | None = None
+    is_lines: bool = False
+    # (i, n) takes every nth batch from the ith.
+    share: tuple[int, int] = (0, 1)
+    # Called with the number of rows in each batch.
+    advance: Callable[[int], None] | None = None
     # Called with each thing that the user should know.
     tell: Callable[[str], None] = lambda _: None
 
@@ -31,6 +39,7 @@ class Rows:
     are_typed_in: bool = False
     # The decimal mark to assume if the cells do not show it. None means that it is anyone's guess.
     decimal: str | None = "."
-    # Columns that are text whatever they look like, and columns that are only for copying to the output.
+    # Columns that are text or categories whatever they look like, and columns that are only for copying to the output.
     texts: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     asides: tuple[str, ...] = ()

@@ -1,6 +1,8 @@
 """Writing tables of results."""
 
+import json
 from collections.abc import Iterable
+from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -13,6 +15,7 @@ from naively.columns.spans import Spans
 _FORMULA = r"^[\s\x00]*[=+\-@＝＋－＠]"
 _HARMLESS = r"^\s*[-+]+$|^\s*[-+]?[$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*$"
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]"
+_NOT_PLAIN = rf'{_FORMULA}|{_CONTROLS}|[",;\t\r\n]'
 
 
 def _string(text: str) -> pa.Scalar:
@@ -21,10 +24,19 @@ def _string(text: str) -> pa.Scalar:
 
 def _csv_cells(column: pa.Array, is_terminal: bool) -> pa.Array:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return (pc.round(column, 4) if is_terminal else column).cast(pa.large_string()).fill_null("")
+        return (
+            (pc.round(column, 4) if is_terminal and pa.types.is_floating(column.type) else column)
+            .cast(pa.large_string())
+            .fill_null("")
+        )
+    if pa.types.is_nested(column.type):
+        column = pa.array([json.dumps(cell, default=str) for cell in column.to_pylist()], pa.large_string())
     if pa.types.is_dictionary(column.type):
         return _csv_cells(column.dictionary, is_terminal).take(column.indices).fill_null("")
-    cells = pc.replace_substring_regex(column.cast(pa.large_string()).fill_null(""), _CONTROLS, "\ufffd")
+    cells = column.cast(pa.large_string()).fill_null("")
+    if not pc.any(pc.match_substring_regex(pc.unique(cells), _NOT_PLAIN)).as_py():
+        return cells
+    cells = pc.replace_substring_regex(cells, _CONTROLS, "\ufffd")
     if is_terminal:
         cells = pc.replace_substring(cells, "\r", "")
     is_formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _HARMLESS))
@@ -44,3 +56,20 @@ def write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
             lines = pc.binary_join_element_wise(*cells, _string(","))
             spans = Spans.of_arrow(pc.binary_join_element_wise(lines, _string(""), _string("\n")))
             file.write(spans.data[spans.starts[0] : spans.stops[-1]].data)
+
+
+def write_json_lines(tables: Iterable[pa.Table], file: BinaryIO) -> None:
+    for table in tables:
+        file.writelines(json.dumps(row, default=str).encode() + b"\n" for row in table.to_pylist())
+
+
+def write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(tables := iter(tables))
+    with ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+WRITERS = {"csv": write_csv, "jsonl": write_json_lines, "parquet": write_parquet}

@@ -23,7 +23,7 @@ class CompiledEngine(Engine):
         return array
 
     def empty(self, size: int, kind: str = "q") -> Array:
-        return np.zeros(size, np.int64 if kind == "q" else kind)
+        return np.empty(size, np.int64 if kind == "q" else kind)
 
     def numbers(self, values: list[int]) -> Array:
         return np.array(values, np.int64)

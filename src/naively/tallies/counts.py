@@ -82,6 +82,8 @@ class Counts(Tally):
         self._loose: list[tuple[Array, Array, Array]] = []
         self._n_loose = 0
         self._running = np.empty(0)
+        # Whether some of what was seen has been dropped to bound the size. Subtracting then takes what is there.
+        self.is_partial = False
 
     @classmethod
     def of_table(cls, table: Array) -> Self:
@@ -145,24 +147,31 @@ class Counts(Tally):
         new_keys = self.vocabulary.add(other.vocabulary.spans) if both else None  # type: ignore[union-attr]
         for keys, classes, counts in other._all_cells():
             self._add_cells(keys if new_keys is None else new_keys.take(keys), classes, counts)
-        self.rows = self.rows + other.rows
+        self.rows, self.is_partial = self.rows + other.rows, self.is_partial or other.is_partial
         return self
 
     def minus(self, other: Self) -> Self:
         keys = other.cells.keys
         if self.vocabulary is not None and other.vocabulary is not None:
             keys = self.vocabulary.find(other.vocabulary.spans).take(keys)
-        if (keys < 0).any():
-            raise CannotForget("they hold values that were never learned")
-        mine = self.cells
-        # Laid over this tally's own cells at zero, the other's counts line up with them.
-        layers = (mine.keys, keys), (mine.classes, other.cells.classes), (0 * mine.counts, other.cells.counts)
-        all_keys, all_classes, amounts = (np.concatenate(layer) for layer in layers)
-        removed = Cells.gather(all_keys, all_classes, amounts, self.n_keys, self.n_classes)
-        if len(removed.counts) > len(mine.counts):
+        is_known, mine = keys >= 0, self.cells
+        # Each of the other's cells, by its place among this tally's own; -1 where there is none.
+        places = np.full(len(keys), -1)
+        numbered = Cells(mine.indptr, mine.classes, np.arange(1.0, len(mine.counts) + 1))
+        places[is_known] = numbered.at(keys[is_known], other.cells.classes[is_known]) - 1
+        if (places < 0).any() and not self.is_partial:
             raise CannotForget("they hold values that were never learned with these labels")
-        result = self.keeping(remainder(mine.counts, removed.counts))
-        result.rows = remainder(self.rows, other.rows)
+        removed = np.bincount(places[places >= 0], other.cells.counts[places >= 0], len(mine.counts))
+        result = self.keeping(remainder(mine.counts, np.minimum(removed, mine.counts) if self.is_partial else removed))
+        result.rows = remainder(self.rows, np.minimum(other.rows, self.rows) if self.is_partial else other.rows)
+        return result
+
+    def commonest(self, n_keys: int) -> Self:
+        """A partial tally of that many keys."""
+        is_kept = np.zeros(self.n_keys, bool)
+        is_kept[np.argsort(-self.cells.key_totals, kind="stable")[:n_keys]] = True
+        result = self.keeping(self.cells.counts * is_kept[self.cells.keys])
+        result.is_partial = True
         return result
 
     def keeping(self, counts: Array) -> Self:
@@ -174,20 +183,23 @@ class Counts(Tally):
             result.vocabulary = Vocabulary.of(self.vocabulary.spans[np.flatnonzero(is_used)])
             keys = (np.cumsum(is_used, dtype=np.int32) - 1)[keys]
         result._add_cells(keys, self.cells.classes[kept], counts[kept])
-        result.rows = self.rows
+        result.rows, result.is_partial = self.rows, self.is_partial
         return result
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
         result = type(self)(n_classes, self._positions if self.vocabulary is None else self.vocabulary)
         result._cells = Cells(self.cells.indptr, places.astype(np.int32)[self.cells.classes], self.cells.counts)
-        result.rows = moved(self.rows, places, n_classes)
+        result.rows, result.is_partial = moved(self.rows, places, n_classes), self.is_partial
         return result
+
+    def class_sizes(self) -> Array:
+        return self.cells.class_totals(self.n_classes)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"indptr": self.cells.indptr, "classes": self.cells.classes, "counts": self.cells.counts}
         if self.vocabulary is not None:
             arrays["words"], arrays["word_offsets"] = self.vocabulary.packed()
-        return arrays | {"rows": self.rows}
+        return arrays | {"rows": self.rows, "is_partial": np.array([self.is_partial], np.uint8)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
@@ -207,6 +219,7 @@ class Counts(Tally):
         )
         require(distinct == len(counts), "a count is repeated")
         tally.rows = stored_counts(arrays["rows"]).reshape(n_classes)
+        tally.is_partial = bool(arrays["is_partial"][0])
         return tally
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """Where a number fell in each class, finely enough to cut into bins later."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.kernels import counting
-from naively.tallies.tally import ROUNDING, Tally, moved, remainder, require, stored_counts
+from naively.tallies.tally import ROUNDING, CannotForget, Tally, moved, remainder, require, stored_counts
 
 MOST_KNOTS = 512
 # Just off the middle, so that no value of a regular grid sits on an edge, where rounding would decide its side.
@@ -52,6 +52,8 @@ class Histogram(Tally):
     table: Array
     # The weight of each class's rows, with or without a value.
     rows: Array
+    # Whether every value that was seen is a knot.
+    is_exact: bool = False
 
     @classmethod
     def of(cls, values: Array, labels: Labels) -> Self:
@@ -62,7 +64,9 @@ class Histogram(Tally):
         else:
             distinct, weights = np.unique(values, return_counts=True)
         size = len(distinct) - int(np.isnan(distinct[-1:]).sum())
-        return cls.at(_choose_knots(distinct[:size], weights[:size]), values, labels)
+        return replace(
+            cls.at(_choose_knots(distinct[:size], weights[:size]), values, labels), is_exact=size <= MOST_KNOTS
+        )
 
     @classmethod
     def at(cls, knots: Array, values: Array, labels: Labels) -> Self:
@@ -78,7 +82,12 @@ class Histogram(Tally):
 
     def plus(self, other: Self) -> Self:
         knots = np.union1d(self.knots, other.knots)
-        both = type(self)(knots, self._table_at(knots) + other._table_at(knots), self.rows + other.rows)
+        both = type(self)(
+            knots,
+            self._table_at(knots) + other._table_at(knots),
+            self.rows + other.rows,
+            self.is_exact and other.is_exact,
+        )
         knots = _choose_knots(both.knots, both.table.sum(axis=1))
         return both if len(knots) == len(both.knots) else type(self)(knots, both._table_at(knots), both.rows)
 
@@ -86,7 +95,11 @@ class Histogram(Tally):
         totals = remainder(self.table.sum(axis=0), other.table.sum(axis=0))
         rows = remainder(self.rows, other.rows)
         if not len(other.knots):
-            return type(self)(self.knots, self.table, rows)
+            return replace(self, rows=rows)
+        if self.is_exact:
+            if not np.isin(other.knots, self.knots).all():
+                raise CannotForget("they hold values that were never learned")
+            remainder(self.table, other._table_at(self.knots))
         # Once knots have moved, a row may have been counted beside its nearest one. Subtracting running totals
         # lets a cell that falls short borrow from the next.
         reached = np.cumsum(self.table - other._table_at(self.knots), axis=0)
@@ -94,13 +107,24 @@ class Histogram(Tally):
         table = np.diff(reached, axis=0, prepend=0.0)
         table[table < ROUNDING * self.table.sum(axis=0)] = 0
         kept = table.any(axis=1)
-        return type(self)(self.knots[kept], table[kept], rows)
+        return type(self)(self.knots[kept], table[kept], rows, self.is_exact)
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
-        return type(self)(self.knots, moved(self.table, places, n_classes, axis=1), moved(self.rows, places, n_classes))
+        return type(self)(
+            self.knots, moved(self.table, places, n_classes, axis=1), moved(self.rows, places, n_classes), self.is_exact
+        )
+
+    def class_sizes(self) -> Array:
+        sizes: Array = self.table.sum(axis=0)
+        return sizes
 
     def arrays(self) -> dict[str, Array]:
-        return {"knots": self.knots, "table": self.table.ravel(), "rows": self.rows}
+        return {
+            "knots": self.knots,
+            "table": self.table.ravel(),
+            "rows": self.rows,
+            "is_exact": np.array([self.is_exact], np.uint8),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], n_classes: int) -> Self:
@@ -108,4 +132,4 @@ class Histogram(Tally):
         is_valid = knots.dtype == np.float64 and np.isfinite(knots).all() and (knots[:-1] < knots[1:]).all()
         require(is_valid, "knots are out of order")
         table = stored_counts(arrays["table"]).reshape(len(knots), n_classes)
-        return cls(knots, table, stored_counts(arrays["rows"]).reshape(n_classes))
+        return cls(knots, table, stored_counts(arrays["rows"]).reshape(n_classes), bool(arrays["is_exact"][0]))

@@ -100,12 +100,20 @@ class Moments(Tally):
         scatter, noise = variances * sums[:, moments.WEIGHT], _NOISE * self.sums[:, moments.SQUARE]
         if (scatter < -noise).any():
             raise CannotForget("they hold values that were never learned")
-        if (is_left & (sums[:, moments.SQUARE] < noise) & (sums[:, moments.SQUARE] != 0)).any():
+        # Squares that are left within the rounding were zeros, or have been lost. The other classes show the scale.
+        is_faint, column_total = is_left & (sums[:, moments.SQUARE] < noise), sums[:, moments.SQUARE].sum(axis=0)
+        were_zeros = (column_total < noise) & (sums[:, moments.VALUE] ** 2 <= 1e-36 * noise)
+        if (is_faint & (noise > 1e-9 * column_total) & ~were_zeros).any():
             raise CannotForget("their values were so large that they drowned the rest; train again without them")
+        sums[:, moments.VALUE :] *= ~is_faint[:, None]
         return type(self)(sums)
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
         return type(self)(moved(self.sums, places, n_classes))
+
+    def class_sizes(self) -> Array:
+        sizes: Array = self.by_class.weights.sum(axis=1)
+        return sizes
 
     def arrays(self) -> dict[str, Array]:
         return {"sums": self.sums.ravel()}

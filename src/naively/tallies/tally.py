@@ -30,6 +30,10 @@ class Tally(ABC):
         """The same tally with class c at `places[c]`. Only an empty class may be dropped, by -1."""
 
     @abstractmethod
+    def class_sizes(self) -> Array:
+        """How much each class holds."""
+
+    @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """Everything, as flat arrays to store."""
 

@@ -64,6 +64,8 @@ class Sample:
         return represented
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
+        if (places[self.classes] < 0).any():
+            return self.empty(n_classes)
         thresholds = 1 / np.maximum(moved(1 / self.thresholds, places, n_classes), 1e-300)
         return replace(
             self, classes=places[self.classes], thresholds=thresholds, offered=moved(self.offered, places, n_classes)
@@ -93,6 +95,7 @@ class Sample:
             for source in {source: None for sample in samples for source in sample.data}
         }
         offered = np.maximum(sum(sign * sample.offered for sign, sample in zip(signs, samples, strict=True)), 0)
+        offered = np.maximum(offered, np.bincount(classes[entries], weights[kept], len(offered)))
         return cls(data, prints[entries], classes[entries], weights[kept], thresholds, offered)
 
     def _sizes(self) -> Array:

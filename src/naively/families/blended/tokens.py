@@ -13,6 +13,7 @@ from naively.kernels import blending
 from naively.tallies import Counts
 from naively.terms import BagTerm, BagWeights
 
+_MOST_GRAMS = 2_000_000
 _ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
 
 
@@ -35,6 +36,10 @@ class BlendedTokens(Bagged):
 
     def rivals(self, tally: Any) -> list[Self]:
         return [self]
+
+    def bounded(self, tally: Counts) -> Counts:
+        # Words level off, but pairs of them never do.
+        return tally.commonest(_MOST_GRAMS // 2) if self.ngrams != 1 and tally.n_keys > _MOST_GRAMS else tally
 
     def usual_weights(self, width: int) -> Array:
         return np.array([0.1, 0.3, 0.3, 0.0])

@@ -1,0 +1,105 @@
+"""Pictures of a model and of its results, as Matplotlib figures."""
+
+from typing import Any
+
+import numpy as np
+
+from naively.analysis.evaluation import CALIBRATION_BINS, Evaluation
+from naively.analysis.inspection import Inspection
+from naively.arrays import Array, safe_ratio
+from naively.columns.table import Name
+from naively.display import one_line
+from naively.errors import missing_extra
+
+try:
+    from matplotlib.figure import Figure
+except ImportError:
+    raise missing_extra("Drawing", "report") from None
+
+_BLUE, _ORANGE = "#2563eb", "#ea580c"
+_MOST_SERIES, _MOST_VALUES = 6, 15
+
+
+def _labels(values: Any) -> list[str]:
+    # Matplotlib would read the text between two dollar signs as mathematics.
+    return [one_line(value, 28).replace("$", r"\$") for value in values]
+
+
+def _figure(title: str, width: float = 5.2, height: float = 3.8) -> tuple[Figure, Any]:
+    axes = (figure := Figure(figsize=(width, height), layout="constrained")).subplots()
+    axes.set_title(_labels([title])[0] if len(title) > 60 else title.replace("$", r"\$"), loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _heat_map(title: str, shares: Array, rows: Any, columns: Any) -> tuple[Figure, Any]:
+    step = 0.17 if max(shares.shape) > 25 else 0.36
+    figure, axes = _figure(title, min(3.2 + step * shares.shape[1], 24), min(2.6 + step * shares.shape[0], 24))
+    axes.imshow(shares, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+    if max(shares.shape) <= 120:
+        axes.set_xticks(range(shares.shape[1]), _labels(columns), rotation=90 if len(columns) > 4 else 0, fontsize=8)
+        axes.set_yticks(range(shares.shape[0]), _labels(rows), fontsize=8)
+    return figure, axes
+
+
+def confusion(evaluation: Evaluation) -> Figure:
+    """Each true class's rows, shaded by the share that went to each prediction."""
+    counts = evaluation.confusion
+    shares = safe_ratio(counts, counts.sum(axis=1, keepdims=True))
+    figure, axes = _heat_map("Confusion matrix", np.sqrt(shares), evaluation.classes, evaluation.classes)
+    axes.set(xlabel="Predicted", ylabel="True")
+    for row, column in np.argwhere(counts) if len(counts) <= 25 else ():
+        colour = "white" if shares[row, column] > 0.35 * shares.max() else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)
+    return figure
+
+
+def calibration(evaluation: Evaluation) -> Figure:
+    """How often answers of each confidence were right. Larger dots hold more rows."""
+    rows, confidence, right = evaluation.bands[:, evaluation.bands[0] > 0]
+    figure, axes = _figure(f"Calibration, in {CALIBRATION_BINS} bands")
+    axes.plot([0, 1], [0, 1], color="#999", linestyle="--", linewidth=1)
+    axes.plot(confidence / rows, right / rows, color=_BLUE, linewidth=1)
+    axes.scatter(confidence / rows, right / rows, 12 + 200 * rows / rows.max(), color=_BLUE)
+    axes.set(xlabel="Confidence", ylabel="Share right")
+    return figure
+
+
+def precision_and_recall(evaluation: Evaluation) -> Figure:
+    """For each class, or for the 40 with the lowest recall."""
+    classes = sorted(evaluation.to_dict()["classes"], key=lambda one: one["recall"])[:40]
+    title = "Precision and recall" + ", lowest 40" * (len(evaluation.classes) > 40)
+    series = np.array([[one["precision"], one["recall"]] for one in classes])
+    return _bars(title, [one["class"] for one in classes], series, ["Precision", "Recall"])
+
+
+def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
+    figure, axes = _figure(title, height=1.4 + len(names) * max(0.1 * len(series), 0.22))
+    thickness, colours = 0.8 / len(series), [_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b"]
+    bars = [
+        axes.barh(np.arange(len(names)) + thickness * (at + 0.5) - 0.4, table[:, at], thickness, color=colours[at])
+        for at in range(len(series))
+    ]
+    axes.set_yticks(range(len(names)), _labels(names), fontsize=8)
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    figure.legend(bars, _labels(series), loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    return figure
+
+
+def likelihoods(inspection: Inspection, column: Name) -> Figure:
+    """P(value | class) for a column's ranges or its commonest values, or each class's bell curve."""
+    names, table = inspection.likelihood_table(column, _MOST_VALUES)
+    if names == ["mean", "standard deviation"] and table[1].all():
+        grid = np.linspace((table[0] - 3 * table[1]).min(), (table[0] + 3 * table[1]).max(), 200)
+        figure, axes = _figure(f"{column}: density by class")
+        curves = axes.plot(
+            grid, np.exp(-0.5 * ((grid[:, None] - table[0]) / table[1]) ** 2) / table[1] / np.sqrt(2 * np.pi)
+        )
+        if len(curves) <= 10:
+            axes.legend(curves, _labels(inspection.classes), fontsize=8, frameon=False)
+        return figure
+    if len(inspection.classes) <= _MOST_SERIES or not names:
+        return _bars(
+            f"{column}: likelihood by class", names, table[:, :_MOST_SERIES], inspection.classes[:_MOST_SERIES]
+        )
+    return _heat_map(f"{column}: likelihood by class", table, names, inspection.classes)[0]

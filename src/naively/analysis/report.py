@@ -1,0 +1,97 @@
+"""One HTML page about a model. It holds everything that it shows, runs nothing and fetches nothing."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Any
+
+from naively.analysis import plots
+from naively.analysis.evaluation import Evaluation
+from naively.analysis.inspection import Inspection
+from naively.display import number, one_line
+
+_MOST_PLOTS = 24
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 72rem; margin: 0 auto; padding: 1rem 1.2rem; }
+h1, td, b { overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; border-bottom: 1px solid #e5e7eb; }
+.cards, .plots { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; margin: 1rem 0; }
+.cards div { background: #f3f4f6; border-radius: 8px; padding: .6rem 1rem; } .cards b { display: block; font-size: 1.4rem; }
+.plots div, .scroll, article { max-width: 100%; overflow-x: auto; } img { max-width: 100%; } img.large { min-width: 60rem; }
+table { border-collapse: collapse; } th, td { text-align: left; padding: .2rem .7rem .2rem 0; vertical-align: baseline; }
+td { min-width: 3.5rem; } .scroll td { border-top: 1px solid #e5e7eb; min-width: 5rem; }
+article { border: 1px solid #e5e7eb; border-radius: 8px; padding: 0 1rem 1rem; margin: 1rem 0; }
+"""
+
+
+def _picture(figure: Any, description: str) -> str:
+    from matplotlib import rc_context
+
+    # Text is left to the browser, whose fonts cover every script.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "naively"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    size = ' class="large"' * bool(figure.get_figwidth() > 11)
+    return f'<div><img{size} alt="{escape(description)}" src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"></div>'
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    body = "".join(
+        "<tr>" + "".join(f"<td>{escape(one_line(cell, 400))}</td>" for cell in row) + "</tr>" for row in rows
+    )
+    return f'<div class="scroll"><table><tr>{"".join(f"<th>{name}</th>" for name in header)}</tr>{body}</table></div>'
+
+
+def _cards(figures: Iterable[tuple[str, str]]) -> str:
+    return (
+        '<div class="cards">'
+        + "".join(f"<div>{name}<b>{value}</b></div>" for name, value in figures if value)
+        + "</div>"
+    )
+
+
+def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator[str]:
+    if evaluation:
+        yield _cards(evaluation.headlines(evaluation.to_dict()))
+        drawn = (plots.confusion, plots.calibration, plots.precision_and_recall)
+        yield f'<div class="plots">{"".join(_picture(plot(evaluation), plot.__name__.replace("_", " ")) for plot in drawn)}</div>'
+    else:
+        accuracy, baseline = inspection.estimate.values()
+        yield _cards(
+            [
+                ("Estimated accuracy", f"{accuracy:.1%}" if accuracy else ""),
+                ("Baseline (commonest class)", f"{baseline:.1%}"),
+            ]
+        )
+    columns = sorted(inspection.column_records(), key=lambda record: -record["weight"])
+    yield "<h2>Columns</h2>"
+    yield _table(
+        ["Column", "Kind", "Weight", "Model"],
+        ([r["column"], r["kind"], f"{r['weight']:.2f}", r["model"]] for r in columns[:200]),
+    )
+    shown = [record["column"] for record in columns if record["kind"] not in ("", "counts")][:_MOST_PLOTS]
+    yield f'<div class="plots">{"".join(_picture(plots.likelihoods(inspection, name), f"likelihoods of {name}") for name in shown)}</div>'
+    telling = defaultdict(list)
+    for record in inspection.telling_records:
+        telling[record["class"]].append(
+            record["value"] if len(columns) == 1 else f"{record['column']}: {record['value']}"
+        )
+    yield "<h2>Classes, and their most telling words and values</h2>"
+    yield _table(
+        ["Class", "Rows", "Most telling"],
+        ([r["class"], number(r["rows"]), " · ".join(telling[r["class"]])] for r in inspection.prior_records()),
+    )
+    if evaluation and evaluation.mistakes:
+        yield "<h2>Most confident mistakes</h2><p>Blue is evidence for the wrong answer, and orange for the true class.</p>"
+        for mistake in evaluation.mistakes:
+            yield f"<article><p>Row {mistake.row} is <b>{escape(one_line(mistake.truth))}</b>.</p>{mistake.why.to_html(6, 2000)}</article>"
+
+
+def report(title: str, inspection: Inspection, evaluation: Evaluation | None) -> str:
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
+    head += '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
+    body = "\n".join(_sections(inspection, evaluation))
+    return f'<!doctype html><html lang="en">{head}<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>\n{body}</html>\n'

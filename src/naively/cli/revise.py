@@ -1,0 +1,86 @@
+"""`naively update`, `forget` and `merge`. Each holds the model's lock from reading it to replacing it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from naively.cli.messages import announce_compiling, tell
+from naively.cli.options import reads_data, target_option, weight_option, with_target
+
+if TYPE_CHECKING:
+    from naively.files.request import Request
+    from naively.model import Model
+
+
+def save(model: Model, path: str) -> None:
+    from naively.files import model_file
+
+    model_file.save(model, path)
+    tell(f"Saved {path}: {len(model.classes):,} classes, from {model.class_weights.sum():,.0f} rows.")
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True))
+@click.argument("data", nargs=-1, required=True)
+@target_option
+@weight_option
+@reads_data
+def update(model_path: str, data: tuple[str, ...], target: str | None, weight: str | None, request: Request) -> None:
+    """Add rows to a model. New classes, categories and words are welcome.
+
+    \b
+    Example:
+      naively update tickets.naively this-week.csv
+    """
+    from naively.atomic import exclusively
+    from naively.files import judging, model_file
+
+    with exclusively(model_path):
+        judging.learn_files(model := with_target(model_file.load(model_path), target), data, request, weight)
+        save(model, model_path)
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True))
+@click.argument("data", nargs=-1, required=True)
+@target_option
+@weight_option
+@reads_data
+def forget(model_path: str, data: tuple[str, ...], target: str | None, weight: str | None, request: Request) -> None:
+    """Take rows that were learned out of a model.
+
+    \b
+    Example:
+      naively forget tickets.naively withdrawn.csv
+    """
+    from naively.atomic import exclusively
+    from naively.files import model_file
+    from naively.files.examples import Reader
+    from naively.revising import forget
+
+    with exclusively(model_path):
+        model = with_target(model_file.load(model_path), target)
+        for examples in Reader(model, request).examples(data, weight):
+            forget(model, examples.table, examples.labels, examples.weights)
+        save(model, model_path)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--output", "-o", required=True, metavar="MODEL", help="Where to save the result.")
+def merge(paths: tuple[str, ...], output: str) -> None:
+    """Join models that were trained apart.
+
+    \b
+    Example:
+      naively merge north.naively south.naively -o all.naively
+    """
+    from naively.atomic import exclusively
+    from naively.files import model_file
+    from naively.revising import merge
+
+    announce_compiling()
+    with exclusively(output):
+        save(merge([model_file.load(path) for path in paths]), output)

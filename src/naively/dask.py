@@ -1,0 +1,57 @@
+"""`NaiveBayes` on Dask data frames."""
+
+import warnings
+from typing import Any
+
+from naively.cluster import Shard, delayed, merged
+from naively.columns.cells import spell
+from naively.columns.containers import as_table
+from naively.columns.table import Origin
+from naively.errors import InputError, Notice, suggest
+from naively.estimator import NaiveBayes, wrap
+from naively.model import Model
+from naively.notes import notes_on
+from naively.schema import Schema
+from naively.settings import Settings
+
+
+def _plan(partition: Any, aside: list[str], settings: Settings) -> Schema:
+    return Schema().extended(as_table(partition.drop(columns=aside)), settings) if len(partition) else Schema()
+
+
+def _tally(partition: Any, aside: list[str], blank: Shard) -> Shard:
+    model = Model(**blank)
+    model.learn(as_table(partition.drop(columns=aside)), *(partition[name] for name in aside))
+    return vars(model)
+
+
+def fit(estimator: NaiveBayes, frame: Any, target: str, weight: str | None = None) -> NaiveBayes:
+    """A new, fitted `NaiveBayes` with the estimator's settings. The first rows decide each column's kind."""
+    settings, aside = Settings.of(**estimator.get_params(deep=False)), [target, *filter(None, [weight])]
+    for name in set(aside) - set(frame.columns):
+        raise InputError(f'The frame has no column "{name}". {suggest(name, frame.columns)}')
+    partitions = frame.to_delayed()
+    plans = (delayed(_plan)(partition, aside, delayed(settings, traverse=False)).compute() for partition in partitions)
+    blank = delayed(
+        vars(Model(settings, next((plan for plan in plans if plan.names), Schema()), target=target)), traverse=False
+    )
+    model = merged([delayed(_tally)(partition, aside, blank) for partition in partitions])
+    settings.check_labels(model.classes)
+    for note in notes_on(model, Origin(), Schema(), model.classes[:0]):
+        warnings.warn(note, Notice, stacklevel=2)
+    return wrap(model)
+
+
+def _predict(partition: Any, model: Model) -> Any:
+    import pandas
+
+    probabilities = model.probabilities(as_table(partition))
+    answers = pandas.DataFrame(probabilities, partition.index, [f"p_{spell(label)}" for label in model.classes])
+    answers.insert(0, "prediction", pandas.Series(model.classes, dtype=None).take(model.decide(probabilities)).array)
+    return answers
+
+
+def predict(model: NaiveBayes, frame: Any) -> Any:
+    """A lazy frame of `prediction` and then `p_<class>` for each class, with the input's index."""
+    fitted = model.model_
+    return frame.map_partitions(_predict, delayed(fitted, traverse=False), meta=_predict(frame._meta, fitted))

@@ -1,0 +1,168 @@
+"""Forgetting, merging and clusters."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from known import EVERY_FAMILY, mixed_table
+from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
+
+import naively
+from naively import InputError, NaiveBayes
+from naively.families.blended import tokens
+from naively.files import data_file
+
+QUERY = mixed_table(99)[0]
+
+
+def textbook():
+    return NaiveBayes(EVERY_FAMILY, tune=False)
+
+
+def assert_same(first, second, tolerance=1e-9):
+    assert first.classes_.tolist() == second.classes_.tolist()
+    assert_allclose(first.predict_proba(QUERY), second.predict_proba(QUERY), atol=tolerance)
+
+
+def reloaded(model, path):
+    model.save(path)
+    return naively.load(path)
+
+
+@pytest.mark.parametrize(("make", "tolerance"), [(textbook, 1e-9), (NaiveBayes, 1e-5)])
+@pytest.mark.parametrize("seed", range(3))
+def test_forgetting_gives_the_model_that_never_saw_the_rows(seed, make, tolerance):
+    X, y = mixed_table(seed, rows=150)
+    random = np.random.default_rng(seed)
+    gone, weights = (random.random(150) < 0.3) | (y == "bee"), random.uniform(0.1, 1, 150)
+    model = make().fit(X, y, weights).forget(X[gone], y[gone], weights[gone])
+    assert_same(model, make().fit(X[~gone], y[~gone], weights[~gone]), tolerance)
+
+
+def test_forgetting_a_huge_outlier():
+    X, y = np.random.default_rng(0).normal(size=(100, 1)), np.arange(100) % 2
+    model = NaiveBayes(tune=False).fit(np.vstack([X, [1e12]]), [*y, 0]).forget([[1e12]], [0])
+    assert_allclose(model.predict_proba(X), NaiveBayes(tune=False).fit(X, y).predict_proba(X), atol=1e-7)
+    with pytest.raises(InputError, match="drowned"):
+        model.partial_fit([[1e30]], [0]).forget([[1e30]], [0])
+
+
+@pytest.mark.parametrize("tune", [True, False])
+def test_forgotten_words_leave_the_file(tmp_path, tune):
+    model = NaiveBayes(tune=tune).fit(
+        ["hello there", "good day", "hello zanzibar", "quagmire"], ["a", "b", "a", "secretclass"]
+    )
+    reloaded(model, tmp_path / "m").forget(["hello zanzibar", "quagmire"], ["a", "secretclass"]).save(tmp_path / "m")
+    assert not any(word in (tmp_path / "m").read_bytes() for word in (b"zanz", b"quag", b"secretclass"))
+
+
+@pytest.mark.parametrize("change", [{"title": "unheard"}, {"colour": "puce"}, {"height": 1e6}])
+@pytest.mark.parametrize("make", [textbook, NaiveBayes])
+def test_forgetting_what_was_never_learned_is_refused(make, change):
+    X, y = mixed_table(0, gaps=0)
+    model = make().fit(X, y)
+    with pytest.raises(InputError, match=f'Cannot forget.*"{next(iter(change))}"'):
+        model.forget(X[:1].assign(**change), y[:1])
+    assert_same(model, make().fit(X, y), 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merging_equals_one_fit(seed, tmp_path):
+    X, y = mixed_table(seed)
+    pieces = np.split(np.argsort(y), [1, 40, 90])
+    models = [textbook().fit(X.iloc[rows, :: (-1) ** at], y[rows]) for at, rows in enumerate(pieces)]
+    before = models[2].predict_proba(QUERY)
+    assert_same(reloaded(naively.merge(models), tmp_path / "m"), textbook().fit(X, y))
+    assert np.array_equal(models[2].partial_fit(X[:0], y[:0]).predict_proba(QUERY), before)
+
+
+def test_conflicting_models_name_the_setting():
+    with pytest.raises(InputError, match="alpha setting"):
+        naively.merge([NaiveBayes(alpha=alpha).fit(["a"], [0]) for alpha in (1, 2)])
+    with pytest.raises(InputError, match='column "x" is a'):
+        naively.merge([NaiveBayes().fit([{"x": value}], [0]) for value in (1.5, "a")])
+
+
+def test_the_tuned_default_survives_streaming_and_merging_through_files(tmp_path):
+    (X, y), (query, truth) = mixed_table(0, rows=4000), mixed_table(1, rows=3000)
+    streamed = NaiveBayes().fit(X[:200], y[:200])
+    for start in range(200, 4000, 200):
+        streamed = reloaded(streamed, tmp_path / "m").partial_fit(X[start : start + 200], y[start : start + 200])
+    merged = naively.merge([reloaded(NaiveBayes().fit(X[at::4], y[at::4]), tmp_path / "m") for at in range(4)])
+    whole = NaiveBayes().fit(X, y)
+    for model in (streamed, merged):
+        assert model.score(query, truth) > whole.score(query, truth) - 0.01
+        assert log_loss(truth, model.predict_proba(query)) < 1.1 * log_loss(truth, whole.predict_proba(query))
+
+
+def test_pairs_are_bounded_and_can_still_be_forgotten(monkeypatch):
+    monkeypatch.setattr(tokens, "_MOST_GRAMS", 200)
+    X, y = mixed_table(0, rows=600)
+    model = NaiveBayes().fit(X.title[:300], y[:300]).partial_fit(X.title[300:], y[300:])
+    assert [tally.n_keys for tally in model.model_.tallies][1:] == [100, 100]
+    assert model.forget(X.title[:100], y[:100]).class_count_.sum() == 500
+
+
+def test_a_file_sorted_by_class_in_many_batches(run, monkeypatch):
+    X, y = mixed_table(0, rows=20_000)
+    X.assign(y=y).sort_values("y").to_parquet("sorted")
+    monkeypatch.setattr(data_file, "_BYTES_A_BATCH", 1)
+    run("train", "sorted", "--target", "y")
+    (query, truth), whole = mixed_table(1, rows=3000), NaiveBayes().fit(X, y)
+    assert log_loss(truth, naively.load("sorted.naively").predict_proba(query)) < 1.03 * log_loss(
+        truth, whole.predict_proba(query)
+    )
+
+
+def test_commands_at_once_lose_nothing(run, naively):
+    for number in range(4):
+        Path(f"{number}.csv").write_text(f"word,y\nw{number},c{number}\nshared,c0\n")
+    run("train", "0.csv", "--target", "y", "-o", "model")
+    processes = [subprocess.Popen([naively, "update", "model", f"{number}.csv"]) for number in (1, 2, 3)]
+    assert [process.wait(300) for process in processes] == [0, 0, 0]
+    assert "3 classes, from 6 rows" in run("forget", "model", "2.csv").stderr
+    assert "never learned" in run("forget", "model", "2.csv", fails=True).stderr
+    assert "3 classes, from 12 rows" in run("merge", "model", "model", "-o", "model").stderr
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+        yield started
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_model(cluster, tmp_path):
+    X, y = mixed_table(0, rows=600)
+
+    def fatal_once(partition):
+        if 400 in partition.index and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return partition
+
+    with Client(cluster):
+        frame = dd.from_pandas(X.assign(y=y), npartitions=10)
+        model = naively.dask.fit(textbook(), frame.map_partitions(fatal_once, meta=frame._meta), "y")
+        tuned, answers = naively.dask.fit(NaiveBayes(), frame, "y"), naively.dask.predict(model, frame).compute()
+    assert (tmp_path / "killed").exists()
+    assert_same(model, textbook().fit(X, y))
+    assert np.abs(tuned.predict_proba(QUERY) - NaiveBayes().fit(X, y).predict_proba(QUERY)).mean() < 0.02
+    assert answers.prediction.tolist() == model.predict(X).tolist()
+    assert_allclose(answers.iloc[:, 1:], model.predict_proba(X))
+
+
+def test_train_on_a_scheduler(cluster, run, examples):
+    frame = pd.read_csv(examples / "tickets.csv")
+    frame[:40].to_csv("a.csv", index=False)
+    frame[40:].to_csv("b.csv", index=False)
+    for data in (["a.csv", "b.csv"], [examples / "tickets.csv"]):
+        run("train", *data, "--target", "team", "--no-tune", "-o", "far", "--scheduler", cluster.scheduler_address)
+        run("train", *data, "--target", "team", "--no-tune", "-o", "near")
+        assert_allclose(naively.load("far").predict_proba(frame), naively.load("near").predict_proba(frame))
