@@ -1,7 +1,17 @@
 """The `naively` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import gc
+import os
 import sys
+
+
+class _WithoutPandas:
+    """Arrow imports pandas if it can, which takes a fifth of a second and 50 MB. Only a cluster needs it."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command line does without pandas.", name=name)
 
 
 def main() -> None:
@@ -11,6 +21,12 @@ def main() -> None:
         from naively.mail.filter import filter_message
 
         sys.exit(filter_message(words[3] if words[2:] else None))
+    # Arrow's own allocator keeps what it frees, which doubles the memory of a long stream.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Our own threads use the cores; idle ones of the matrix library would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not any(word.startswith("--scheduler") for word in words):
+        sys.meta_path.insert(0, _WithoutPandas())
     from naively.cli.app import app
 
     # Imports make a great many objects and little garbage. Collecting, now or at exit, costs a fifth of a second.

@@ -61,7 +61,7 @@ def train(
             "There is nothing to learn from: no column but the target, or no row with any weight."
         )
     settings.check_labels(model.classes)
-    if not settings.tune or any(not part.family.ways for part in model.schema.parts):
+    if settings.by_column:
         model.derived()  # the user's own options can still prove unusable
     found = Inspection(model)
     if as_json:

@@ -153,12 +153,12 @@ class Bagged(Smoothed, TextOptions):
             rare |= cells.key_totals <= 1
             known = np.append(~rare, rare.any())
             pooled_ids = np.where(np.append(rare, True), tally.n_keys, np.arange(tally.n_keys + 1)).astype(np.int32)
-            cells = Cells.gather(
-                pooled_ids[cells.keys], cells.classes.copy(), cells.counts.copy(), len(known), tally.n_classes
-            )
+            cells = Cells.gather([(pooled_ids[cells.keys], cells.classes, cells.counts)], len(known), tally.n_classes)
         elif rare.any():
             kept = ~rare[cells.keys]
-            cells = Cells.gather(cells.keys[kept], cells.classes[kept], cells.counts[kept], len(known), tally.n_classes)
+            cells = Cells.gather(
+                [(cells.keys[kept], cells.classes[kept], cells.counts[kept])], len(known), tally.n_classes
+            )
         given = None
         if isinstance(self.prior, Mapping):
             if vocabulary is None:

@@ -79,7 +79,11 @@ class Gaussian(OfMoments):
         return np.where(is_seen, by_class.means, overall.means), np.where(is_seen, variances, overall.variances)
 
     def coefficients(self, by_class: Summary, overall: Summary) -> dict[str, Array]:
-        means, variances = self.bells(by_class, overall)
+        return self.parabolas(*self.bells(by_class, overall))
+
+    @staticmethod
+    def parabolas(means: Array, variances: Array) -> dict[str, Array]:
+        """The logarithms of normal densities. A variance of 0 adds no evidence."""
         varies = variances > 0
         variances = np.where(varies, variances, 1.0)
         constant = -0.5 * np.log(2 * np.pi * variances)

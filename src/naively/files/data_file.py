@@ -26,7 +26,7 @@ from naively.files.request import Request, Rows
 
 Item = TypeVar("Item")
 
-_BYTES_A_BATCH = 1 << 24
+_BYTES_A_BATCH = 7 << 20
 _ROWS_TO_JUDGE = 1000
 
 

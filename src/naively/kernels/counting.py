@@ -5,6 +5,7 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import kernel
+from naively.kernels.instructions import prefetch
 
 
 @kernel
@@ -22,6 +23,25 @@ def count_codes(codes: Array, classes: Array, weights: Array, table: Array) -> N
     for row in range(len(codes)):
         if codes[row] >= 0:
             table[uint64(codes[row]), uint64(classes[row])] += weights[row] if len(weights) else 1.0
+
+
+@kernel
+def add_rows(matrix: Array, classes: Array, weights: Array, table: Array) -> None:
+    """Add each row to its class's row of a classes-by-keys table."""
+    for row in range(matrix.shape[0]):
+        label, weight = uint64(classes[row]), weights[row] if len(weights) else 1.0
+        for column in range(matrix.shape[1]):
+            table[label, column] += weight * matrix[row, column]
+
+
+@kernel
+def add_bag(indptr: Array, ids: Array, values: Array, classes: Array, weights: Array, table: Array) -> None:
+    """The same for the rows of a bag. Ids outside the table are skipped."""
+    for row in range(len(indptr) - 1):
+        label, weight = uint64(classes[row]), weights[row] if len(weights) else 1.0
+        for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            if uint64(ids[at]) < uint64(table.shape[1]):
+                table[label, uint64(ids[at])] += weight * values[at] if len(values) else weight
 
 
 @kernel
@@ -64,19 +84,43 @@ def count_bag(
 
 
 @kernel
-def group_by_key(
-    keys: Array, classes: Array, counts: Array, indptr: Array, out_classes: Array, out_counts: Array
+def add_in_place(
+    indptr: Array, classes: Array, counts: Array, keys: Array, new_classes: Array, new_counts: Array
+) -> int:
+    """Add each new cell to the one of its key and class. Those that have none move to the front; returns how many."""
+    left = 0
+    for at in range(len(keys)):
+        if at + 16 < len(keys) and max(keys[at + 16], keys[at + 8]) < len(indptr):
+            prefetch(indptr, keys[at + 16])
+            prefetch(classes, indptr[keys[at + 8]])
+            prefetch(counts, indptr[keys[at + 8]])
+        place = -1
+        if keys[at] < len(indptr) - 1:
+            for cell in range(indptr[keys[at]], indptr[keys[at] + 1]):
+                place = cell if classes[uint64(cell)] == new_classes[at] else place
+        if place >= 0:
+            counts[place] += new_counts[at]
+        else:
+            keys[left], new_classes[left], new_counts[left] = keys[at], new_classes[at], new_counts[at]
+            left += 1
+    return left
+
+
+@kernel
+def count_keys(keys: Array, sizes: Array) -> None:
+    for cell in range(len(keys)):
+        sizes[uint64(keys[cell])] += 1
+
+
+@kernel
+def place_cells(
+    keys: Array, classes: Array, counts: Array, next_place: Array, out_classes: Array, out_counts: Array
 ) -> None:
-    """Sort cells by key, keeping their order otherwise. `indptr` starts as zeros, two longer than there are keys."""
+    """Write each cell at its key's next place."""
     for cell in range(len(keys)):
-        indptr[uint64(keys[cell] + 2)] += 1
-    for key in range(2, len(indptr)):
-        indptr[key] += indptr[key - 1]
-    for cell in range(len(keys)):
-        slot = uint64(keys[cell] + 1)
-        place = uint64(indptr[slot])
+        place = uint64(next_place[uint64(keys[cell])])
         out_classes[place], out_counts[place] = classes[cell], counts[cell]
-        indptr[slot] += 1
+        next_place[uint64(keys[cell])] += 1
 
 
 @kernel

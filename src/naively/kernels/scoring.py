@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from naively.arrays import Array
-from naively.kernels.compiler import arithmetic_kernel, kernel
+from naively.kernels.compiler import arithmetic_kernel, kernel, summing_kernel
 from naively.kernels.instructions import add_rows_of_eight, add_rows_of_two, prefetch
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
@@ -160,3 +160,11 @@ def divide_by_total(shares: Array) -> None:
             total += shares[row, label]
         for label in range(shares.shape[1]):
             shares[row, label] /= total
+
+
+@summing_kernel
+def total(values: Array) -> float:
+    result = 0.0
+    for at in range(len(values)):
+        result += values[at]
+    return result

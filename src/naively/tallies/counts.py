@@ -1,7 +1,7 @@
 """How often each key (a word, a category, a bin) was seen in each class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,8 +15,8 @@ from naively.columns.spans import Spans
 from naively.kernels import counting
 from naively.tallies.tally import CannotForget, Tally, moved, remainder, require, stored_counts, stored_offsets
 
-# Loose cells are gathered once they outnumber this and the gathered ones, so each is handled a few times at most.
-_MOST_LOOSE = 1 << 21
+# Loose cells are gathered once they outnumber this and half the gathered ones, so each is handled a few times at most.
+_MOST_LOOSE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,19 @@ class Cells:
     counts: Array
 
     @classmethod
-    def gather(cls, keys: Array, classes: Array, counts: Array, n_keys: int, n_classes: int) -> Self:
-        indptr, out_classes, out_counts = np.zeros(n_keys + 2, np.int64), np.empty_like(classes), np.empty_like(counts)
-        counting.group_by_key(keys, classes, counts, indptr, out_classes, out_counts)
-        kept = counting.sum_repeats(indptr[:-1], out_classes, out_counts, np.full(n_classes, -1, np.int64))
-        if kept < 0.8 * len(keys):
-            return cls(indptr[:-1], out_classes[:kept].copy(), out_counts[:kept].copy())
-        return cls(indptr[:-1], out_classes[:kept], out_counts[:kept])
+    def gather(cls, layers: list[tuple[Array, Array, Array]], n_keys: int, n_classes: int) -> Self:
+        """The sum of layers of keys, classes and counts. Each is taken off the list once used, to free its memory."""
+        indptr = np.zeros(n_keys + 2, np.int64)
+        for keys, _, _ in layers:
+            counting.count_keys(frozen(keys), indptr[2:])
+        np.cumsum(indptr, out=indptr)
+        classes, counts = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        while layers:
+            counting.place_cells(*map(frozen, layers.pop()), indptr[1:], classes, counts)  # type: ignore[call-arg]
+        kept = counting.sum_repeats(indptr[:-1], classes, counts, np.full(n_classes, -1, np.int64))
+        classes.resize(kept, refcheck=False)
+        counts.resize(kept, refcheck=False)
+        return cls(indptr[:-1], classes, counts)
 
     @cached_property
     def keys(self) -> Array:
@@ -69,6 +75,9 @@ class Cells:
         return np.bincount(self.keys, self.counts, len(self.indptr) - 1).astype(np.float64, copy=False)
 
 
+_NO_CELLS = Cells(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
+
+
 class Counts(Tally):
     """A sparse keys-by-classes table. Keys are the words of a vocabulary, or else a fixed number of positions."""
 
@@ -78,7 +87,7 @@ class Counts(Tally):
         self._positions = keys if isinstance(keys, int) else 0
         # The weight of each class's rows. A text family leaves out the missing ones.
         self.rows = np.zeros(n_classes)
-        self._cells = Cells(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
+        self._cells = _NO_CELLS
         self._loose: list[tuple[Array, Array, Array]] = []
         self._n_loose = 0
         self._running = np.empty(0)
@@ -98,9 +107,9 @@ class Counts(Tally):
     @property
     def cells(self) -> Cells:
         if self._loose or len(self._cells.indptr) <= self.n_keys:
-            keys, classes, counts = (np.concatenate(part) for part in zip(*self._all_cells(), strict=True))
-            self._loose, self._n_loose, self._running = [], 0, np.empty(0)
-            self._cells = Cells.gather(keys, classes, counts, self.n_keys, self.n_classes)
+            layers = self._all_cells()
+            self._cells, self._loose, self._n_loose, self._running = _NO_CELLS, [], 0, np.empty(0)
+            self._cells = Cells.gather(layers, self.n_keys, self.n_classes)
         return self._cells
 
     def _all_cells(self) -> list[tuple[Array, Array, Array]]:
@@ -110,7 +119,7 @@ class Counts(Tally):
         self._loose.append((keys, classes, counts))
         # Each entry of the list costs as much as a few dozen cells.
         self._n_loose += len(keys) + 64
-        if self._n_loose > max(_MOST_LOOSE, len(self._cells.counts)):
+        if self._n_loose > max(_MOST_LOOSE, len(self._cells.counts) // 2):
             _ = self.cells
 
     def largest(self) -> float:
@@ -146,7 +155,17 @@ class Counts(Tally):
         both = self.vocabulary is not None and other.vocabulary is not None
         new_keys = self.vocabulary.add(other.vocabulary.spans) if both else None  # type: ignore[union-attr]
         for keys, classes, counts in other._all_cells():
-            self._add_cells(keys if new_keys is None else new_keys.take(keys), classes, counts)
+            layer, mine = (
+                (keys.copy() if new_keys is None else new_keys.take(keys), classes.copy(), counts.copy()),
+                self._cells,
+            )
+            if len(mine.counts):
+                left = counting.add_in_place(mine.indptr, mine.classes, mine.counts, *layer)
+                layer, self._cells = (
+                    (layer[0][:left].copy(), layer[1][:left].copy(), layer[2][:left].copy()),
+                    replace(mine),
+                )
+            self._add_cells(*layer)
         self.rows, self.is_partial = self.rows + other.rows, self.is_partial or other.is_partial
         return self
 
@@ -188,7 +207,7 @@ class Counts(Tally):
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
         result = type(self)(n_classes, self._positions if self.vocabulary is None else self.vocabulary)
-        result._cells = Cells(self.cells.indptr, places.astype(np.int32)[self.cells.classes], self.cells.counts)
+        result._cells = Cells(self.cells.indptr, places.astype(np.int32)[self.cells.classes], self.cells.counts.copy())
         result.rows, result.is_partial = moved(self.rows, places, n_classes), self.is_partial
         return result
 

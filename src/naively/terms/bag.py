@@ -44,8 +44,11 @@ class BagWeights:
     @classmethod
     def of_table(cls, table: Array) -> Self:
         keys, width = table.shape
-        classes = np.tile(np.arange(width, dtype=np.int32), keys)
-        return cls.of(np.arange(keys + 1) * width, classes, table.ravel(), np.zeros(keys), np.zeros(width))
+        places, weights = np.minimum(np.arange(keys + 2), keys) * width, np.zeros(table.size + scoring.SPILL)
+        weights[: table.size].reshape(table.shape)[:] = table
+        return cls(
+            places, np.empty(0, np.int32), weights, frozen(np.empty((keys + 1, 0))), frozen(np.empty((0, width)))
+        )
 
     def add(self, bag: Bag, scores: Array) -> None:
         mine = (self.places, self.classes, self.weights, self.strengths, self.baselines)

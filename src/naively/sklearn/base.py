@@ -1,0 +1,182 @@
+"""What the drop-in classes share: scikit-learn's conventions and its checks of input."""
+
+import operator
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
+
+from naively import threads
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels, check_weights, encode_labels
+from naively.errors import InputError
+from naively.kernels import scoring
+from naively.model import to_log_probabilities, to_probabilities
+
+AMOUNT = Interval(Real, 0, None, closed="left")
+_LEAST_ALPHA = 1e-10
+SCORES_A_SLICE = 1 << 17
+
+
+class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    _takes_sparse: ClassVar[bool] = False
+    classes_: Array
+    # What prediction derives from the fitted attributes, on first use.
+    _derived: dict[str, Any]
+
+    @abstractmethod
+    def _count(self, X: Any, labels: Labels, is_first: bool) -> None:
+        """Add a batch, and set the fitted attributes."""
+
+    @abstractmethod
+    def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
+        """Add the joint log-likelihoods of some rows."""
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """scikit-learn's own validation, unless it would plainly change nothing. Callers check the values."""
+        is_plain = type(X) is np.ndarray or (self._takes_sparse and getattr(X, "format", None) == "csr")
+        if is_plain and X.ndim == 2 and X.dtype.kind in "fi" and all(X.shape) and "feature_names_in_" not in vars(self):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        return validate_data(self, X, reset=reset, accept_sparse="csr" if self._takes_sparse else False)
+
+    def _learn(self, X: Any, y: Any, classes: Any, weights: Any, is_first: bool) -> Self:
+        if is_first:
+            self._validate_params()
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X = self._checked(X, is_first)
+        own, codes = encode_labels(y := y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True))
+        if len(codes) != X.shape[0]:
+            raise InputError(f"Found input variables with inconsistent numbers of samples: {[X.shape[0], len(codes)]}")
+        known = (own if classes is None else np.unique(classes)) if is_first else self.classes_
+        if classes is not None and not np.array_equal(np.unique(classes), known):
+            raise InputError(f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}")
+        if known is not own and not np.array_equal(known, own):
+            if not (is_known := np.isin(own, known)).all():
+                raise InputError(
+                    f"The target label(s) {own[~is_known]} in y do not exist in the initial classes {known}"
+                )
+            codes = frozen(np.searchsorted(known, own)[codes], np.int32)
+        if len(weights := check_weights(weights, len(codes))) and not weights.any():
+            raise InputError("Every sample_weight is zero, which leaves nothing to learn from.")
+        self._count(X, Labels(codes, len(known), weights), is_first)
+        self.classes_, self._derived = known, {}
+        return self
+
+    def _from(self, name: str, sources: tuple[Any, ...], derive: Callable[[], Any]) -> Any:
+        """Something derived, kept until an attribute that it comes from is assigned anew."""
+        kept = self._derived.get(name)
+        if kept is None or not all(map(operator.is_, kept[0], sources)):
+            kept = self._derived[name] = sources, derive()
+        return kept[1]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._learn(X, y, None, sample_weight, is_first=True)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        if classes is None and not hasattr(self, "classes_"):
+            raise InputError("classes must be passed on the first call to partial_fit.")
+        return self._learn(X, y, classes, sample_weight, is_first=not hasattr(self, "classes_"))
+
+    def _scores(self, X: Any, finish: Any = None) -> Array:
+        if not hasattr(self, "classes_"):
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        X = self._checked(X, reset=False)
+        scores = np.zeros((X.shape[0], len(self.classes_)))
+
+        def score(rows: slice) -> None:
+            self._add_scores(X, rows, mine := scores[rows])
+            if finish:
+                finish(mine)
+
+        if (work := X.size + scores.size) < threads.WORTH_A_THREAD:
+            score(slice(0, len(scores)))
+        else:
+            pieces = max(threads.shares(work, 1 << 21), threads.shares(scores.size, SCORES_A_SLICE))
+            threads.run(score, threads.even_slices(len(scores), pieces))
+        return scores
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        return self._scores(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return self._scores(X, to_log_probabilities)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._scores(X, to_probabilities)
+
+    def predict(self, X: Any) -> Array:
+        places = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[places])
+
+    def _refuse_gaps(self, values: Array) -> None:
+        # A sum is finite when all its terms are, and is the cheapest way to look at them all.
+        if values.dtype.kind == "f" and not np.isfinite(scoring.total(values.ravel("K"))):
+            assert_all_finite(values, input_name="X", estimator_name=type(self).__name__)
+
+
+def log_of(values: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        logs: Array = np.log(values)
+    return logs
+
+
+class Discrete(DropIn):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "alpha": [AMOUNT, "array-like"],
+        "fit_prior": ["boolean"],
+        "class_prior": ["array-like", None],
+        "force_alpha": ["boolean"],
+    }
+
+    def __init__(
+        self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+
+    def _check_alpha(self) -> Any:
+        alpha: Any = self.alpha if isinstance(self.alpha, Real) else np.asarray(self.alpha, float)
+        if np.ndim(alpha) and len(alpha) != self.n_features_in_:
+            raise InputError(
+                f"When alpha is an array, it should contains `n_features`: {self.n_features_in_}, not {len(alpha)}."
+            )
+        if np.min(alpha) < 0:
+            raise InputError("All values in alpha must be greater than 0.")
+        if np.min(alpha) < _LEAST_ALPHA and not self.force_alpha:
+            warnings.warn(
+                f"alpha too small will result in numeric errors, setting alpha = {_LEAST_ALPHA:.1e}.", stacklevel=2
+            )
+            return np.maximum(alpha, _LEAST_ALPHA)
+        return alpha
+
+    def _count_classes(self, labels: Labels, is_first: bool) -> None:
+        if self.class_prior is not None and len(self.class_prior) != labels.n_classes:
+            raise InputError("Number of priors must match number of classes.")
+        self.class_count_: Array = labels.totals if is_first else self.class_count_ + labels.totals
+        shares = self.class_count_ if self.fit_prior else np.ones(labels.n_classes)
+        self.class_log_prior_ = log_of(
+            shares / shares.sum() if self.class_prior is None else np.asarray(self.class_prior, float)
+        )
+
+    def _refuse_negative(self, values: Array) -> None:
+        if values.size and values.min() < 0:
+            raise InputError(f"Negative values in data passed to {type(self).__name__} (input X).")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.classifier_tags.poor_score = self._takes_sparse, True
+        tags.input_tags.positive_only = not hasattr(self, "binarize")
+        return tags

@@ -1,0 +1,78 @@
+"""The drop-in class for numbered categories."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from naively import threads
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels
+from naively.errors import InputError
+from naively.families.smoothing import VANISHING
+from naively.kernels import counting, scoring
+from naively.sklearn.base import AMOUNT, Discrete
+
+
+class CategoricalNB(Discrete):
+    """As `sklearn.naive_bayes.CategoricalNB`. A category beyond those that it learned adds no evidence."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = Discrete._parameter_constraints | {
+        "alpha": [AMOUNT],
+        "min_categories": [None, "array-like", Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+    ) -> None:
+        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.min_categories = min_categories
+
+    def _codes(self, X: Array) -> Array:
+        """A contiguous row for each column."""
+        self._refuse_gaps(X)
+        self._refuse_negative(X)
+        return frozen(np.minimum(X.T, 1 << 30) if X.itemsize >= 4 and X.max() > 1 << 30 else X.T, np.int32)
+
+    def _count(self, X: Array, labels: Labels, is_first: bool) -> None:
+        columns, least = self._codes(X), np.array(1 if self.min_categories is None else self.min_categories)
+        if least.dtype.kind not in "iu":
+            raise InputError(f"'min_categories' should have integral type. Got {least.dtype} instead.")
+        if least.shape not in ((), (len(columns),)):
+            raise InputError(f"'min_categories' should have shape ({len(columns)},) when an array-like is provided.")
+        alpha, before = max(self._check_alpha(), VANISHING), [] if is_first else self.category_count_
+        self._count_classes(labels, is_first)
+        self.n_categories_: Array = np.maximum(
+            np.maximum(columns.max(axis=1) + 1, least), 0 if is_first else self.n_categories_
+        ).astype(np.int64)
+
+        def count(column: int) -> Array:
+            table = np.zeros((self.n_categories_[column], labels.n_classes))
+            if before:
+                table[: before[column].shape[1]] = before[column].T
+            counting.count_codes(columns[column], labels.codes, labels.weights, table)
+            return table.T
+
+        self.category_count_: list[Array] = threads.run(
+            count, range(len(columns)), X.size * (len(X) > threads.WORTH_MANY_CALLS)
+        )
+        self.feature_log_prob_ = [
+            np.log((table + alpha) / (table + alpha).sum(axis=1, keepdims=True)) for table in self.category_count_
+        ]
+
+    def _add_scores(self, X: Array, rows: slice, scores: Array) -> None:
+        for codes, logs in zip(self._codes(X[rows]), self.feature_log_prob_, strict=True):
+            scoring.add_lookups(codes, np.ascontiguousarray(logs.T), scores)
+        scores += self.class_log_prior_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = True
+        return tags
