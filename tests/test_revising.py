@@ -16,8 +16,12 @@ from sklearn.metrics import log_loss
 
 import naively
 from naively import InputError, NaiveBayes
+from naively.estimator import wrap
 from naively.families.blended import tokens
-from naively.files import data_file
+from naively.files.judging import learn_files
+from naively.files.request import Request
+from naively.model import Model
+from naively.settings import Settings
 
 QUERY = mixed_table(99)[0]
 
@@ -110,15 +114,12 @@ def test_pairs_are_bounded_and_can_still_be_forgotten(monkeypatch):
     assert model.forget(X.title[:100], y[:100]).class_count_.sum() == 500
 
 
-def test_a_file_sorted_by_class_in_many_batches(run, monkeypatch):
+def test_a_file_sorted_by_class_in_many_batches(run):
     X, y = mixed_table(0, rows=20_000)
     X.assign(y=y).sort_values("y").to_parquet("sorted")
-    monkeypatch.setattr(data_file, "_BYTES_A_BATCH", 1)
-    run("train", "sorted", "--target", "y")
+    learn_files(model := Model(Settings(), target="y"), ["sorted"], Request(batch_bytes=1), None)
     (query, truth), whole = mixed_table(1, rows=3000), NaiveBayes().fit(X, y)
-    assert log_loss(truth, naively.load("sorted.naively").predict_proba(query)) < 1.03 * log_loss(
-        truth, whole.predict_proba(query)
-    )
+    assert log_loss(truth, wrap(model).predict_proba(query)) < 1.03 * log_loss(truth, whole.predict_proba(query))
 
 
 def test_commands_at_once_lose_nothing(run, naively):

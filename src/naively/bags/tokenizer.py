@@ -1,8 +1,9 @@
 """Driving the compiled scanner over a column of text."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +19,7 @@ from naively.text.scanner import BLANK, DONE, NEEDS_ROOM, SLACK
 
 # Small enough for the buffers to stay in the cache, large enough to hide the cost of each call.
 _BYTES_A_PIECE = 1 << 19
+_MOST_REWRITES = 1 << 19
 
 
 @dataclass(slots=True)
@@ -56,7 +58,15 @@ class Tokenizer:
             "whitespace" if options.split == "characters" else options.split, options.lowercase
         )
         self._stream, self._ends = np.empty(0, np.uint8), np.empty(0, np.int64)
-        self._rewriter = _Rewriter(options, self._table) if options.rewrites_words else None
+        self._rewriter = (
+            _rewriter(
+                TextOptions(stop_words=options.stop_words, stem=options.stem, lemmatize=options.lemmatize),
+                self._table,
+                threading.get_ident(),
+            )
+            if options.rewrites_words
+            else None
+        )
 
     def pieces(self, texts: Spans) -> Iterator[tuple[slice, Spans, Array]]:
         """A few rows at a time: their place, their tokens and each row's offset among those.
@@ -131,6 +141,8 @@ class _Rewriter:
         self._result_of = np.empty(0, np.int32)
 
     def rewrite(self, words: _Words) -> _Words:
+        if len(self._met) > _MOST_REWRITES:
+            self._met, self._results, self._result_of = Vocabulary(), Vocabulary(), self._result_of[:0]
         met = self._met.add(words.spans)
         new = self._met.spans[len(self._result_of) :].to_bytes()
         # Each result carries a separator, so that laying them end to end makes a stream.
@@ -145,3 +157,9 @@ class _Rewriter:
         ends = offsets - 1
         stream[ends[1:]] = np.where(np.diff(kept, append=-1) == 1, words.stream[words.ends[kept + 1]], BLANK)
         return _Words(frozen(stream), frozen(ends), np.searchsorted(kept, words.bounds))
+
+
+@lru_cache(32)
+def _rewriter(options: TextOptions, table: CharacterTable, thread: int) -> _Rewriter:
+    """Kept from call to call, since asking a library about a word is slow."""
+    return _Rewriter(options, table)

@@ -49,7 +49,9 @@ def single_array(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, np.ndarray) and values.dtype.kind in "UT":
         values = values.tolist()
-    is_strings = isinstance(values, list | tuple) and len(values) and isinstance(values[0], str)
+    if getattr(values, "dtype", None) == np.dtype(object):
+        values = np.asarray(values)
+    is_strings = isinstance(values, list | tuple | np.ndarray) and len(values) and isinstance(values[0], str)
     return pa.array(values, pa.large_string() if is_strings else None, from_pandas=True)
 
 

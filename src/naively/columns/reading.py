@@ -19,7 +19,9 @@ from naively.errors import InputError
 
 # Making a sparse matrix dense is refused above this many cells.
 MOST_DENSE_CELLS = 500_000_000
+_FEW_ROWS = 2000
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_NUMERALS = Spans.of_bytes(b"%d" % number for number in range(1000))
 
 
 class Kind(StrEnum):
@@ -32,6 +34,11 @@ class Kind(StrEnum):
 
 def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
     """Spans for a category or a text. Otherwise a rows-by-columns matrix, with NaN for gaps and dates in seconds."""
+    if kind is Kind.CATEGORY and isinstance(table.matrix, np.ndarray) and table.matrix.dtype.kind in "iu":
+        # Categories that are numbered from 0 have their spellings ready.
+        codes = table.matrix[:, table.positions[names[0]]].astype(np.int64)
+        if codes.view(np.uint64).max(initial=0) < len(_NUMERALS):
+            return _NUMERALS[codes]
     if kind is Kind.CATEGORY:
         column = table.column(names[0])
         return _categories(table.respell(names[0], column) if table.respell else column)
@@ -109,6 +116,8 @@ def _spans(column: pa.Array) -> Spans:
         return Spans.of_arrow(column)
     if column.null_count == len(column):
         return Spans.of_arrow(pa.nulls(len(column), pa.large_string()))
+    if pa.types.is_integer(column.type) and len(column) < _FEW_ROWS:
+        return Spans.of_arrow(column.cast(pa.large_string()))
     if pa.types.is_float16(column.type):
         column = column.cast(pa.float32())
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()

@@ -188,7 +188,13 @@ class Bagged(Smoothed, TextOptions):
         weights, when_empty = self.derive(sample, has_gaps := self.counts_gaps(tally))
         absence = None if when_empty is None else partial(self.absence, sample, has_gaps)
         return BagTerm(
-            self.encoder(tally, pooled_ids), weights, when_empty, None, self.numberer(tally, pooled_ids), absence
+            self.encoder(tally, pooled_ids),
+            weights,
+            when_empty,
+            None,
+            self.numberer(tally, pooled_ids),
+            absence,
+            not self.is_binary,
         )
 
     def absence(self, sample: Sample, has_gaps: bool, keys: Array) -> Array:

@@ -26,7 +26,6 @@ from naively.files.request import Request, Rows
 
 Item = TypeVar("Item")
 
-_BYTES_A_BATCH = 7 << 20
 _ROWS_TO_JUDGE = 1000
 
 
@@ -75,7 +74,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
     about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
     decimal, skipped, is_first = request.decimal, 0, True
     try:
-        for rows in _ahead(_joined(read_rows(file, about_file))):
+        for rows in _ahead(_joined(read_rows(file, about_file), request.batch_bytes)):
             kept = _without_empty_rows(rows)
             skipped += len(rows.numbers) - len(kept.numbers)
             if decimal is None and kept.are_typed_in and (is_first or kept.decimal is None):
@@ -95,7 +94,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
         about_file.tell(f"has {skipped:,} empty row(s), or copies of its header, which were skipped.")
 
 
-def _joined(pieces: Iterator[Rows]) -> Iterator[Rows]:
+def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
     """Small pieces as batches that are large enough to keep the threads busy."""
 
     def join() -> Rows:
@@ -106,7 +105,7 @@ def _joined(pieces: Iterator[Rows]) -> Iterator[Rows]:
     size = 0
     for rows in pieces:
         waiting.append(rows)
-        if (size := size + rows.cells.nbytes) >= _BYTES_A_BATCH:
+        if (size := size + rows.cells.nbytes) >= batch_bytes:
             yield join()
             waiting, size = [], 0
     if waiting:

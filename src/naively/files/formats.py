@@ -121,6 +121,8 @@ def _as_rows(names: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]], **
 
 def _cell(value: Any) -> str:
     """A typed cell as a clean CSV would have it, so that every format reads alike."""
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, list | dict):
         return (
             " ".join(value)
@@ -171,10 +173,13 @@ def _read_sheet(path: Path, request: Request) -> Iterator[Rows]:
 
 
 def _read_json(lines: Callable[[], Iterator[tuple[int, str]]], is_list: bool) -> Iterator[Rows]:
+    # Numbers stay as they were typed, like the cells of a CSV file.
+    decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
+
     def records() -> Iterator[tuple[int, Any]]:
         for number, line in [(1, "\n".join(line for _, line in lines()))] if is_list else lines():
             try:
-                found = json.loads(line if line.strip() else "{}", parse_float=str, parse_int=str)
+                found = decode(line if line.strip() else "{}")
             except (ValueError, RecursionError) as error:
                 raise InputError(
                     f"line {number} is not JSON ({error}). Write one object a line, or one list of them."

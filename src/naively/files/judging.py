@@ -1,5 +1,7 @@
 """Training and judging on files, a batch at a time."""
 
+import ctypes
+import platform
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,8 +18,20 @@ from naively.model import Model
 from naively.notes import notes_on
 
 
+def _return_freed_memory() -> None:
+    """glibc keeps what the threads free, which over a long stream comes to more than the model."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold = -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 4 << 20)
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
+    if not model.settings.tune:
+        # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
+        request = replace(request, batch_bytes=4 * request.batch_bytes)
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
+        _return_freed_memory()
         before = model.schema, model.classes
         model.learn(examples.table, examples.labels, examples.weights)
         for note in notes_on(model, examples.table.origin, *before):

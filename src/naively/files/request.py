@@ -21,6 +21,7 @@ class Request:
     # The column of a model that reads one text alone, and whether the file is surely plain lines of it.
     text_column: str | None = None
     is_lines: bool = False
+    batch_bytes: int = 7 << 20
     # (i, n) takes every nth batch from the ith.
     share: tuple[int, int] = (0, 1)
     # Called with the number of rows in each batch.

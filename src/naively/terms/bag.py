@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -73,6 +74,12 @@ class BagTerm(Term):
     # For explanations: what numbers the tokens of a text, and what the absence of some keys adds to `when_empty`.
     number: Callable[[Any], Array] | None = None
     absence: Callable[[Array], Array] | None = None
+    # Whether a matrix's cells are scored as they stand, so that a dense one needs only a product.
+    is_linear: bool = False
+
+    @cached_property
+    def _table(self) -> Array:
+        return self.weights.of_keys(np.arange(len(self.weights.strengths) - 1))
 
     @classmethod
     def of_codes(cls, encode: Callable[[Any], Array], weights: BagWeights) -> Self:
@@ -80,6 +87,9 @@ class BagTerm(Term):
         return cls(lambda data, rows: iter([(slice(None), Bag.of_codes(encode(data[rows])))]), weights)
 
     def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
+        if self.is_linear and isinstance(data, np.ndarray) and data[rows].max(initial=0) < 1e30:
+            scores += data[rows] @ self._table
+            return
         for place, bag in self.encode(data, rows):
             if self.squared_strengths is None:
                 self.weights.add(bag, scores[place])

@@ -13,7 +13,7 @@ from naively.kernels import blending
 from naively.tallies import Counts
 from naively.terms import BagTerm, BagWeights
 
-_MOST_GRAMS = 1_500_000
+_MOST_GRAMS = 1_200_000
 _ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
 
 
