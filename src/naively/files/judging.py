@@ -29,9 +29,10 @@ def _return_freed_memory() -> None:
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
     if not model.settings.tune:
         # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
-        request = replace(request, batch_bytes=4 * request.batch_bytes)
+        request = replace(request, batch_bytes=2 * request.batch_bytes)
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
-        _return_freed_memory()
+        if model.settings.tune and model.tallies:
+            _return_freed_memory()
         before = model.schema, model.classes
         model.learn(examples.table, examples.labels, examples.weights)
         for note in notes_on(model, examples.table.origin, *before):
