@@ -1,10 +1,13 @@
 """Clocks, memory and the table that they are printed in."""
 
+import ctypes
 import gc
 import math
 import statistics
 import time
 from pathlib import Path
+
+import pyarrow
 
 
 def seconds(work, budget=2.0, fewest=3):
@@ -26,7 +29,10 @@ def resident_megabytes(field):
 
 def added_megabytes(work):
     """How far the work raises resident memory above where it starts."""
+    # Memory that was freed but not returned would be reused unseen.
     gc.collect()
+    pyarrow.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_megabytes("VmRSS")
     work()

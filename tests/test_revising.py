@@ -167,3 +167,10 @@ def test_train_on_a_scheduler(cluster, run, examples):
         run("train", *data, "--target", "team", "--no-tune", "-o", "far", "--scheduler", cluster.scheduler_address)
         run("train", *data, "--target", "team", "--no-tune", "-o", "near")
         assert_allclose(naively.load("far").predict_proba(frame), naively.load("near").predict_proba(frame))
+
+
+def test_labels_that_start_as_numbers_and_go_on_as_words(run):
+    labels = ["9"] * 9000 + ["10"] * 9000 + ["other"] * 9000
+    pd.DataFrame({"x": labels, "y": labels}).assign(x=lambda frame: "v" + frame.x).to_parquet("sorted")
+    learn_files(model := Model(Settings(), target="y"), ["sorted"], Request(batch_bytes=1), None)
+    assert wrap(model).predict([{"x": "v9"}, {"x": "v10"}, {"x": "vother"}]).tolist() == ["9", "10", "other"]

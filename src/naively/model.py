@@ -103,10 +103,17 @@ class Model:
     def widen(self, classes: Array) -> None:
         """Make room for more classes."""
         if len(classes) > len(self.classes):
-            places = np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64)
-            self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
-            self.sample = None if self.sample is None else self.sample.with_classes(places, len(classes))
-            self.class_weights = moved(self.class_weights, places, len(classes))
+            self._move(classes, np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64))
+        self.classes = classes
+
+    def spell_classes(self) -> None:
+        """Turn labels that were taken for numbers into strings."""
+        self._move(*np.unique(self.classes.astype(str).astype(object), return_inverse=True))
+
+    def _move(self, classes: Array, places: Array) -> None:
+        self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
+        self.sample = None if self.sample is None else self.sample.with_classes(places, len(classes))
+        self.class_weights = moved(self.class_weights, places, len(classes))
         self.classes = classes
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 from naively.analysis.evaluation import Evaluation
 from naively.arrays import Array
 from naively.columns.labels import encode_labels, unite_classes
+from naively.columns.reading import is_string
 from naively.errors import InputError
 from naively.files.examples import Examples, Reader
 from naively.files.request import Request
@@ -27,12 +28,15 @@ def _return_freed_memory() -> None:
 
 
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
+    is_new = not len(model.classes)
     if not model.settings.tune:
         # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
         request = replace(request, batch_bytes=2 * request.batch_bytes)
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
         if model.settings.tune and model.tallies:
             _return_freed_memory()
+        if is_new and model.classes.dtype.kind == "i" and is_string(examples.labels.type):
+            model.spell_classes()  # the first batches held only labels like 1 and 2
         before = model.schema, model.classes
         model.learn(examples.table, examples.labels, examples.weights)
         for note in notes_on(model, examples.table.origin, *before):

@@ -39,6 +39,8 @@ DONE, NEEDS_ROOM = 0, -1
 SLACK = 128
 
 _REPLACEMENT = 0xFFFD
+# The top of the entry of a letter whose normal form is one piece of two bytes.
+_PLAIN_PAIR = 2 | LETTER << KIND_SHIFT - LENGTH_SHIFT
 # Unicode's stream-safe limit is 30 marks in a row; ordering longer runs would take quadratic time.
 _MOST_MARK_BYTES = 120
 # Masking an index tells the compiler that it is not negative, which saves a wrap-around check.
@@ -105,8 +107,16 @@ def scan(
                 words += current & ~kind
                 current = kind
                 at += 1
-            if at == stop:
-                break
+            # Likewise runs of plain two-byte letters: Greek, Cyrillic, Hebrew, Arabic and more.
+            run_start = at
+            while at + 1 < stop and 0xC2 <= text[at & _INDEX] < 0xE0:
+                entry = table[decode(text, at, stop)[0] & _INDEX]
+                if entry >> LENGTH_SHIFT != _PLAIN_PAIR:
+                    break
+                stream[size & _INDEX], stream[size + 1 & _INDEX] = entry & 0xFF, entry >> 8 & 0xFF
+                size, at, current, highest_order = size + 2, at + 2, LETTER, 0
+            if at == stop or at > run_start:
+                continue
         if size + (stop - at) + SLACK > len(stream):
             return NEEDS_ROOM, size, words
         code, at = decode(text, at, stop)
