@@ -27,7 +27,7 @@ def capped():
 def test_a_row_of_gigabytes_is_refused_within_a_cap(run, naively, start):
     Path("bomb").write_bytes(gzip.compress(start) + gzip.compress(b"x" * 10_000_000) * 500)
     done = subprocess.run(
-        [naively, "train", "bomb", "--target", "y"], capture_output=True, text=True, preexec_fn=capped
+        [naively, "train", "bomb", "--target", "y"], capture_output=True, text=True, preexec_fn=capped, timeout=120
     )
     assert done.returncode == 1 and "limit of 4 MB" in done.stderr
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from naively.files import delimited
 from naively.files.data_file import read_batches
 from naively.files.request import Request
 
@@ -190,3 +191,14 @@ def test_csv_spectrum(corpora):
         expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_text())
         assert [row for batch in read_batches(str(path), Request()) for row in batch.raw.to_pylist()] == expected, path
     assert len(paths) > 9
+
+
+@pytest.mark.parametrize("stray", ["", 'a 5" nail,0\n'])
+def test_rows_survive_being_cut_into_blocks(monkeypatch, tmp_path, stray):
+    monkeypatch.setattr(delimited, "LONGEST_ROW", 97)
+    content = "text,n\n" + "".join(
+        f'"line {n}\n""two"", é",{n}\n' + stray * (n % 7 == 0) + "\n" * (n % 5 == 0) for n in range(300)
+    )
+    (tmp_path / "data").write_text(content, "utf-8")
+    found = [row for batch in read_batches(str(tmp_path / "data"), Request()) for row in batch.raw.to_pylist()]
+    assert found == list(csv.DictReader(io.StringIO(content)))

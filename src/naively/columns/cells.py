@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from naively.errors import InputError
 
+_LARGE_TEXT = 26_000_000
+
 
 class CellTypeError(InputError, TypeError):
     """A cell holds something, such as a list, that no family can read."""
@@ -52,7 +54,20 @@ def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
     if getattr(values, "dtype", None) == np.dtype(object):
         values = np.asarray(values)
     is_strings = isinstance(values, list | tuple | np.ndarray) and len(values) and isinstance(values[0], str)
+    if is_strings and len(values) > 1000 and _size_of(values[:: len(values) // 200]) * len(values) > _LARGE_TEXT:
+        # Converted at once, the buffer doubles again and again, and all its earlier sizes stay in memory.
+        step = len(values) // 64
+        return pa.chunked_array(
+            [
+                pa.array(values[at : at + step], pa.large_string(), from_pandas=True)
+                for at in range(0, len(values), step)
+            ]
+        )
     return pa.array(values, pa.large_string() if is_strings else None, from_pandas=True)
+
+
+def _size_of(strings: Any) -> float:
+    return sum(len(string) for string in strings if isinstance(string, str)) / len(strings)
 
 
 def _spell_all(values: Sequence[Any], name: object) -> pa.Array:

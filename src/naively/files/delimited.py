@@ -15,6 +15,7 @@ from naively.files.request import Request, Rows
 
 LONGEST_ROW = 1 << 22
 _SAMPLE = 1 << 20
+_CLOSING = "\x02end of block\x03"
 
 
 def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[str, str, bool]:
@@ -46,61 +47,77 @@ def read_delimited(
         before = sample[: layout.characters_before].encode()
         if before and stream.read(len(before)).startswith(codecs.BOM_UTF8):
             stream.read(len(codecs.BOM_UTF8))
-        yield from _rows(stream, layout, is_empty=is_whole and not sample[layout.characters_before :].strip())
+        yield from _rows(stream, layout)
 
 
-def _rows(stream: Any, layout: Layout, is_empty: bool) -> Iterator[Rows]:
-    schema = pa.schema([(name, pa.large_string()) for name in layout.header.names])
-    if is_empty:
-        yield Rows(schema.empty_table(), np.empty(0, np.int64))
-        return
-    blank: list[int] = []
-    ragged: list[Any] = []
+def _rows(stream: Any, layout: Layout) -> Iterator[Rows]:
+    """Blocks are cut here, since Arrow's own streaming reads far ahead and can hang at exit after an error."""
+    waiting, done, is_last = b"", layout.header.rows_before, False
+    while not is_last:
+        waiting += (more := stream.read(LONGEST_ROW))
+        is_last = len(more) < LONGEST_ROW
+        for cut in [len(waiting)] if is_last else _cuts(waiting, layout.is_quoted):
+            if parsed := _parse(waiting[:cut], layout, done):
+                break
+        else:
+            problem = (
+                "has a quote that is never closed" if is_last else f"is longer than the limit of {LONGEST_ROW >> 20} MB"
+            )
+            raise InputError(f"a row after row {done} {problem}.")
+        rows, done = parsed
+        waiting = waiting[cut:]
+        yield rows
 
-    def judge(row: Any) -> str:
-        is_blank = not row.text.strip(f"{layout.delimiter} \t\x1a")
-        (blank if is_blank else ragged).append(row.number if is_blank else row)
-        return "skip" if is_blank else "error"
 
-    parsing = csv.ParseOptions(
-        delimiter=layout.delimiter,
-        quote_char='"' if layout.is_quoted else False,
-        escape_char=layout.escape or False,
-        newlines_in_values=layout.is_quoted,
-        ignore_empty_lines=False,
-        invalid_row_handler=judge,
+def _cuts(block: bytes, is_quoted: bool) -> Iterator[int]:
+    """Where the block's last whole row may end. Counting quotes nearly always tells, but a stray one misleads."""
+    line_end = b"\n" if b"\n" in block else b"\r"
+    last = block.rfind(line_end) + 1
+    for wanted in (0, 1) if is_quoted else ():
+        cut, quotes = last, block.count(b'"', 0, last)
+        while cut and quotes % 2 != wanted:
+            cut, before = block.rfind(line_end, 0, cut - 1) + 1, cut
+            quotes -= block.count(b'"', cut, before)
+        yield from [cut] * bool(cut)
+    yield from [last] * bool(last)
+
+
+def _parse(block: bytes, layout: Layout, done: int) -> tuple[Rows, int] | None:
+    """The rows, and the number of the last one; or None if the block ends within quotes."""
+    names, skipped = layout.header.names, []
+
+    def skip(row: Any) -> str:
+        skipped.append(row)
+        return "skip"
+
+    # An open quote swallows this closing row.
+    closing = "\n" * (block[-1:] not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
+    if not block.isascii():
+        block.decode()  # Python's error is the one that the caller explains
+    table = csv.read_csv(
+        pa.BufferReader(block + closing.encode()),
+        # Arrow numbers the rows only when it reads on one thread.
+        csv.ReadOptions(column_names=names, block_size=len(block) + len(closing) + 1, use_threads=False),
+        csv.ParseOptions(
+            delimiter=layout.delimiter,
+            quote_char='"' if layout.is_quoted else False,
+            escape_char=layout.escape or False,
+            newlines_in_values=layout.is_quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
-    # Arrow numbers the rows only when it reads on one thread.
-    reading = csv.ReadOptions(column_names=layout.header.names, block_size=LONGEST_ROW, use_threads=False)
-    try:
-        done = 0
-        for batch in csv.open_csv(stream, reading, parsing, csv.ConvertOptions(column_types=schema)):
-            places = np.arange(done, done + len(batch)) + 1
-            places += np.searchsorted(np.array(blank, np.int64) - np.arange(len(blank)), places, "right")
-            done += len(batch)
-            decimal = None if layout.delimiter == ";" else "."
-            yield Rows(pa.table(batch), places + layout.header.rows_before, are_typed_in=True, decimal=decimal)
-    except pa.ArrowInvalid as error:
-        raise _explained(error, ragged, layout) from None
-
-
-def _explained(error: Exception, ragged: list[Any], layout: Layout) -> Exception:
-    if ragged:
-        row = ragged[0]
-        cause = (
-            "Put quotes around cells that hold the separator"
-            if layout.is_quoted
-            else "Look for a quote that is not closed"
-        )
-        return InputError(
-            f"row {row.number + layout.header.rows_before} has {row.actual_columns} cell(s), but there are "
-            f"{row.expected_columns} columns, separated by {layout.delimiter!r}: {row.text[:80]!r}. "
-            f"{cause}, complete or remove the row, or give --delimiter."
-        )
-    if "UTF8" in str(error):
-        return UnicodeError()
-    if "straddl" in str(error):
-        return InputError(
-            f"a row is longer than the limit of {LONGEST_ROW >> 20} MB. Look for a quote that is not closed."
-        )
-    return error
+    if not table.num_rows or table.column(0)[-1].as_py() != _CLOSING:
+        return None
+    for row in skipped:
+        if row.text.strip(f"{layout.delimiter} \t\x1a"):
+            cause = "Put quotes around cells that hold the separator" if layout.is_quoted else "Look for a stray quote"
+            raise InputError(
+                f"row {done + row.number} has {row.actual_columns} cell(s), but there are {row.expected_columns} "
+                f"columns, separated by {layout.delimiter!r}: {row.text[:80]!r}. "
+                f"{cause}, complete or remove the row, or give --delimiter."
+            )
+    total = table.num_rows - 1 + len(skipped)
+    numbers = done + 1 + np.delete(np.arange(total), [row.number - 1 for row in skipped])
+    return Rows(table[:-1], numbers, are_typed_in=True, decimal=None if layout.delimiter == ";" else "."), done + total
