@@ -127,3 +127,11 @@ def test_an_absent_column_is_an_error():
 def test_importing_loads_nothing_heavy():
     code = "import naively, naively.cli.app, sys; print(*{'numpy', 'numba', 'pyarrow', 'sklearn'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
+
+
+@pytest.mark.parametrize("last", ["é" * 50, None, "x " * 100_000])
+def test_much_text_is_read_like_a_little(monkeypatch, last):
+    texts, labels = [f"w{row % 7} and {row}" for row in range(1501)] + [last], np.arange(1502) % 2
+    expected = NaiveBayes(tune=False).fit(texts, labels).predict_proba(texts)
+    monkeypatch.setattr("naively.columns.cells._LARGE_TEXT", 0)
+    assert np.array_equal(NaiveBayes(tune=False).fit(texts, labels).predict_proba(texts), expected)

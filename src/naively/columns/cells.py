@@ -54,20 +54,31 @@ def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
     if getattr(values, "dtype", None) == np.dtype(object):
         values = np.asarray(values)
     is_strings = isinstance(values, list | tuple | np.ndarray) and len(values) and isinstance(values[0], str)
-    if is_strings and len(values) > 1000 and _size_of(values[:: len(values) // 200]) * len(values) > _LARGE_TEXT:
-        # Converted at once, the buffer doubles again and again, and all its earlier sizes stay in memory.
-        step = len(values) // 64
-        return pa.chunked_array(
-            [
-                pa.array(values[at : at + step], pa.large_string(), from_pandas=True)
-                for at in range(0, len(values), step)
-            ]
-        )
+    if is_strings and len(values) > 1000:
+        size = np.mean([len(value) for value in values[:: len(values) // 200] if isinstance(value, str)]) * len(values)
+        if size > _LARGE_TEXT and (packed := _packed(values, int(1.5 * size))) is not None:
+            return packed
     return pa.array(values, pa.large_string() if is_strings else None, from_pandas=True)
 
 
-def _size_of(strings: Any) -> float:
-    return sum(len(string) for string in strings if isinstance(string, str)) / len(strings)
+def _packed(strings: Any, room: int) -> pa.Array | None:
+    """Much text, converted a little at a time into one buffer; or None if it has gaps or does not fit.
+
+    Arrow's own buffer doubles as it fills, and its earlier sizes stay in memory. Room that is not used costs nothing.
+    """
+    data, offsets, step = (
+        np.frombuffer(pa.allocate_buffer(room), np.uint8),
+        np.zeros(len(strings) + 1, np.int64),
+        len(strings) // 128,
+    )
+    for at in range(0, len(strings), step):
+        piece = pa.array(strings[at : at + step], pa.large_string(), from_pandas=True)
+        ends = np.frombuffer(piece.buffers()[1], np.int64, len(piece) + 1)
+        if piece.null_count or offsets[at] + ends[-1] > room:
+            return None
+        data[offsets[at] : offsets[at] + ends[-1]] = np.frombuffer(piece.buffers()[2], np.uint8, ends[-1])
+        offsets[at : at + len(ends)] = offsets[at] + ends
+    return pa.LargeStringArray.from_buffers(len(strings), pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]]))
 
 
 def _spell_all(values: Sequence[Any], name: object) -> pa.Array:
