@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import chardet
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from naively.columns.cells import to_arrow
-from naively.files.request import Request, Rows
+from naively.files.request import Request, Rows, in_pieces
 from naively.mail.fields import subject_and_body
 from naively.mail.mailboxes import files_at, messages_in
 
@@ -50,7 +50,7 @@ def read_documents(path: Path, request: Request) -> Iterator[Rows]:
         (_text(data, request), label, source) for label, file in _labelled(path) for source, data in messages_in(file)
     )
     done = 0
-    for piece in chain([list(islice(found, _ROWS_A_PIECE))], iter(lambda: list(islice(found, _ROWS_A_PIECE)), [])):
+    for piece in in_pieces(found, _ROWS_A_PIECE):
         columns = [to_arrow([row[at] for row in piece], at).cast(pa.large_string()) for at in range(3)]
         yield Rows(
             pa.table(columns, ["text", LABEL, "source"]),

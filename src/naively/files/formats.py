@@ -10,9 +10,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,10 +22,9 @@ from naively.errors import InputError, listing, suggest
 from naively.files.delimited import LONGEST_ROW, read_delimited, text_sample
 from naively.files.documents import is_mail, read_documents
 from naively.files.layout import find_header, unique_names
-from naively.files.request import Request, Rows
+from naively.files.request import Request, Rows, in_pieces
 
 Opener = Callable[[], BinaryIO]
-Item = TypeVar("Item")
 
 _ROWS_A_PIECE = 8192
 _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
@@ -107,14 +105,8 @@ def _are_plain_lines(sample: str, name: str, request: Request) -> bool:
     }
 
 
-def _pieces(items: Iterator[Item]) -> Iterator[list[Item]]:
-    """At least one, though it may be empty."""
-    yield list(islice(items, _ROWS_A_PIECE))
-    yield from iter(lambda: list(islice(items, _ROWS_A_PIECE)), [])
-
-
 def _as_rows(names: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]], **traits: Any) -> Iterator[Rows]:
-    for piece in _pieces(iter(rows)):
+    for piece in in_pieces(iter(rows), _ROWS_A_PIECE):
         columns = [pa.array([row[at] for _, row in piece], pa.large_string()) for at in range(len(names))]
         yield Rows(pa.table(columns, list(names)), np.array([number for number, _ in piece], np.int64), True, **traits)
 

@@ -1,10 +1,13 @@
 """What a command knows before it reads a data file, and what a format's reader hands back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from naively.arrays import Array
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,9 @@ class Rows:
     texts: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     asides: tuple[str, ...] = ()
+
+
+def in_pieces(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    """At least one, though it may be empty."""
+    yield list(islice(items, size))
+    yield from iter(lambda: list(islice(items, size)), [])
