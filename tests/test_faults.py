@@ -75,9 +75,10 @@ def test_ctrl_c(run, naively):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
+    # Ctrl-C ends a pipe's writer too. Without that, a signal just before a read would wait for the read to return.
     with Path("pipe").open("w"):
         process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=60)[1].strip(), process.returncode) == ("Aborted!", 1)
+    assert (process.communicate(timeout=60)[1].strip(), process.returncode) == ("Aborted!", 1)
 
 
 @pytest.mark.parametrize(("module", "extra", "code"), [
