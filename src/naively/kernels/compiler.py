@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +41,15 @@ def inline(function: Function) -> Function:
     """Let kernels call a function that stays ordinary Python for everyone else."""
     _register(function)
     return function
+
+
+def compile_as(function: Callable[..., Any], instruction: Callable[..., Any]) -> None:
+    """Have kernels run an instruction wherever they call this function."""
+
+    def stand_in(*arguments: Any) -> Any:
+        return instruction(*arguments)
+
+    overload(function, jit_options={"_nrt": False, "forceinline": True}, strict=False)(lambda *arguments: stand_in)
 
 
 def when_compiling(announce: Callable[[], None]) -> None:

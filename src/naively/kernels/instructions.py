@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from naively.text.blocks import BLOCK, CAPITALS
+
 instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
@@ -65,10 +67,54 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 def _spread(builder: Any, vector: Any, value: Any) -> Any:
-    spread = ir.Constant(vector, None)
-    for lane in range(vector.count):
-        spread = builder.insert_element(spread, value, cgutils.int32_t(lane))
-    return spread
+    first = builder.insert_element(ir.Constant(vector, None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(cgutils.int32_t, vector.count), None))
+
+
+_BLOCK = ir.VectorType(ir.IntType(8), BLOCK)
+
+
+def _load_block(builder: Any, address: Any) -> Any:
+    return builder.load(builder.bitcast(address, _BLOCK.as_pointer()), align=1)
+
+
+def _bytes(builder: Any, value: Any) -> Any:
+    return _spread(builder, _BLOCK, builder.trunc(value, _BLOCK.element))
+
+
+def _is_between(builder: Any, block: Any, low: Any, high: Any) -> Any:
+    return builder.icmp_unsigned(
+        "<=", builder.sub(block, _bytes(builder, low)), _bytes(builder, builder.sub(high, low))
+    )
+
+
+@instruction
+def bits_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = _load_block(builder, _address(context, builder, signature, arguments))
+        return builder.bitcast(_is_between(builder, block, *arguments[2:]), ir.IntType(BLOCK))
+
+    return types.int64(text, types.int64, types.int64, types.int64), generate
+
+
+@instruction
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@instruction
+def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any, shift: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = _load_block(builder, _address(context, builder, signature, arguments))
+        is_capital = _is_between(builder, block, *map(ir.IntType(64), CAPITALS))
+        block = builder.select(is_capital, builder.add(block, _bytes(builder, arguments[4])), block)
+        address = _address(context, builder, signature, arguments, 2)
+        builder.store(block, builder.bitcast(address, _BLOCK.as_pointer()), align=1)
+
+    return types.void(source, types.int64, target, types.int64, types.int64), generate
 
 
 @instruction

@@ -3,12 +3,17 @@
 from numpy import uint64
 
 from naively.arrays import Array
-from naively.kernels.compiler import inline, kernel
+from naively.kernels import instructions
+from naively.kernels.compiler import compile_as, inline, kernel
+from naively.text import blocks
 from naively.text.characters import KIND_SHIFT, MARK
 from naively.text.scanner import BLANK, DONE, GLUE, LOOPS, decode, scan
 
 for _function in LOOPS:
     inline(_function)
+compile_as(blocks.bits_between, instructions.bits_between)
+compile_as(blocks.lowest_bit, instructions.lowest_bit)
+compile_as(blocks.copy_block, instructions.copy_block)
 
 
 @kernel

@@ -3,13 +3,12 @@
 import numpy as np
 
 from naively.arrays import Array
+from naively.kernels import tokens  # noqa: F401 (it lets kernels call the scanner)
 from naively.kernels.compiler import inline, kernel
 from naively.mail import entries, evidence, keys
 from naively.mail.engine import Engine
-from naively.text import scanner
 
-for _function in (keys.mix, *scanner.LOOPS):
-    inline(_function)
+inline(keys.mix)
 
 
 class CompiledEngine(Engine):

@@ -5,8 +5,8 @@ The table has one 64-bit entry a code point, filled in when the character is fir
 
     bits 0-31 UTF-8 bytes | 32-34 their number | 35-37 kind | 38-45 combining class | 46-62 link
 
-Linked pieces follow the code points. Last come the *steps*, a short cut for each byte: the kind and the output
-byte of an ASCII letter or space, and -1 for the rest.
+Linked pieces follow the code points. Last comes a short cut for ASCII: the first and last byte of four ranges that
+hold its letters, and of three that hold everything but its spaces.
 """
 
 import mmap
@@ -14,11 +14,13 @@ import unicodedata
 from _thread import allocate_lock
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 
 SPACE, LETTER, SINGLE, UNSPACED, MARK, INVISIBLE = range(6)
 LENGTH_SHIFT, KIND_SHIFT, ORDER_SHIFT, LINK_SHIFT = 32, 35, 38, 46
 CODE_POINTS = 0x110000
-STEPS = CODE_POINTS + (1 << 17)
+LETTER_RANGES = CODE_POINTS + (1 << 17)
+TOKEN_RANGES, _SIZE = LETTER_RANGES + 2 * 4, LETTER_RANGES + 2 * 7
 
 # Blocks of the scripts that put no space between words.
 _UNSPACED_BLOCKS = (
@@ -45,12 +47,17 @@ class CharacterTable:
         self._links_used = 0
         self._lock = allocate_lock()
         # Mapped memory costs nothing until it is touched; a private map keeps forked processes apart.
-        self.entries = memoryview(mmap.mmap(-1, 8 * (STEPS + 256), access=mmap.ACCESS_COPY)).cast("q")
+        self.entries = memoryview(mmap.mmap(-1, 8 * _SIZE, access=mmap.ACCESS_COPY)).cast("q")
         self.define(map(chr, range(128)))
-        for byte in range(256):
-            kind = self.entries[byte] >> KIND_SHIFT & 7 if byte < 128 else None
-            letter = LETTER << 8 | self.entries[byte] & 0xFF
-            self.entries[STEPS + byte] = letter if kind == LETTER else ord(" ") if kind == SPACE else -1
+        kinds = [entry >> KIND_SHIFT & 7 for entry in self.entries[:128]]
+        self._list_ranges([kind == LETTER for kind in kinds], LETTER_RANGES, TOKEN_RANGES)
+        self._list_ranges([kind != SPACE for kind in kinds], TOKEN_RANGES, _SIZE)
+
+    def _list_ranges(self, is_in: list[bool], start: int, stop: int) -> None:
+        """Write the ranges of bytes that are in a set. Repeats of them fill the room."""
+        edges = [byte for byte, pair in enumerate(pairwise([False, *is_in, False])) if pair[0] != pair[1]]
+        for place in range(stop - start):
+            self.entries[start + place] = edges[place % len(edges)] - place % 2
 
     def define(self, characters: Iterable[str]) -> None:
         with self._lock:

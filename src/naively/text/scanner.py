@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import unicodedata
 
+from naively.text.blocks import BLOCK, bits_between, copy_block, lowest_bit
 from naively.text.characters import (
     CODE_POINTS,
     INVISIBLE,
@@ -19,7 +20,9 @@ from naively.text.characters import (
     MARK,
     ORDER_SHIFT,
     SPACE,
-    STEPS,
+    TOKEN_RANGES,
+    SINGLE,
+    LETTER_RANGES,
     UNSPACED,
     CharacterTable,
 )
@@ -35,8 +38,10 @@ BLANK = 0x20
 GLUE = 0x1F
 # What `scan` reports, unless it reports a code point that the table lacks.
 DONE, NEEDS_ROOM = 0, -1
-# More than the longest normal form of one character takes, with its separators.
-SLACK = 128
+# Room for a block's words and separators, then for the longest normal form of a character, and for two spare blocks.
+SLACK = 8 * BLOCK
+# Fewer than a block, so that their bits make a positive number.
+_PLAIN_BYTES = 62
 
 _REPLACEMENT = 0xFFFD
 # The top of the entry of a letter whose normal form is one piece of two bytes.
@@ -82,6 +87,60 @@ def sink_mark(stream: Buffer, size: int, length: int, order: int, table: Buffer)
         stream[place] = last
 
 
+def fold_pairs(text: Buffer, at: int, length: int, pairs: int, table: Buffer, stream: Buffer) -> int:
+    """Normalise the two-byte letters that start at these bits of a block. Returns how far the block stays plain."""
+    pairs &= (1 << length) - 1
+    while pairs != 0:
+        place = lowest_bit(pairs)
+        entry = table[(text[at + place & _INDEX] & 0x1F) << 6 | text[at + place + 1 & _INDEX] & 0x3F]
+        if entry >> LENGTH_SHIFT != _PLAIN_PAIR:
+            return place
+        spare = len(stream) - 2 * BLOCK + place & _INDEX
+        stream[spare], stream[spare + 1] = entry & 0xFF, entry >> 8 & 0xFF
+        pairs &= pairs - 1
+    return length
+
+
+def plain_block(text: Buffer, at: int, length: int, table: Buffer, stream: Buffer) -> tuple[int, int, int]:
+    """Normalise the text's next few bytes into the far end of the stream, while that keeps each in its place.
+
+    It does for ASCII, and for most letters of Greek, Cyrillic, Hebrew and Arabic. Returns how many bytes were done,
+    with a bit for each that belongs to a letter, and for each that is a token alone.
+    """
+    copy_block(text, at, stream, len(stream) - 2 * BLOCK, (table[ord("A")] & 0xFF) - ord("A"))
+    letters = tokens = 0
+    for place in range(LETTER_RANGES, TOKEN_RANGES, 2):
+        letters |= bits_between(text, at, table[place], table[place + 1])
+    for place in range(TOKEN_RANGES, TOKEN_RANGES + 6, 2):
+        tokens |= bits_between(text, at, table[place], table[place + 1])
+    beyond_ascii = bits_between(text, at, 0x80, 0xFF) & (1 << length) - 1
+    if beyond_ascii:
+        pairs = bits_between(text, at, 0xC2, 0xDF) & (bits_between(text, at, 0x80, 0xBF) & beyond_ascii) >> 1
+        length = fold_pairs(text, at, lowest_bit(beyond_ascii & ~(pairs * 3) | 1 << length), pairs, table, stream)
+        letters |= beyond_ascii
+    return length, letters & (1 << length) - 1, tokens & ~letters & (1 << length) - 1
+
+
+def append_block(
+    length: int, letters: int, singles: int, stream: Buffer, size: int, ends: Buffer, words: int, current: int
+) -> tuple[int, int, int]:
+    """Append the words of a plain block, a whole one at a time. Returns the new `size`, `words` and `current`."""
+    # Separators are always written and only sometimes kept, since a processor cannot predict where words end.
+    is_over = (current != SPACE) & ((current != LETTER) | (letters & 1 == 0))
+    stream[size & _INDEX], ends[words & _INDEX] = BLANK, size
+    size, words = size + is_over, words + is_over
+    firsts, lasts = letters & ~(letters << 1) | singles, letters & ~(letters >> 1) | singles
+    while firsts != 0:
+        first = lowest_bit(firsts)
+        copy_block(stream, len(stream) - 2 * BLOCK + first, stream, size, 0)
+        size += lowest_bit(lasts) + 1 - first
+        stream[size & _INDEX], ends[words & _INDEX] = BLANK, size
+        size, words, firsts, lasts = size + 1, words + 1, firsts & firsts - 1, lasts & lasts - 1
+    # A word that reaches the end may go on, or take a mark.
+    is_letter, is_single = letters >> length - 1, singles >> length - 1
+    return size - is_letter - is_single, words - is_letter - is_single, LETTER * is_letter + SINGLE * is_single
+
+
 def scan(
     text: Buffer, at: int, stop: int, table: Buffer, stream: Buffer, size: int, ends: Buffer, words: int
 ) -> tuple[int, int, int]:
@@ -89,36 +148,18 @@ def scan(
 
     Returns a status and the new `size` and `words`. `ends` must be as long as `stream`.
     """
-    if size + (stop - at) + SLACK > len(stream):
-        return NEEDS_ROOM, size, words
     current = SPACE  # the kind of the word being written
     highest_order = 0
     while at < stop:
-        if current <= LETTER:
-            # Runs of ASCII letters and spaces, without branches: a processor cannot predict where words end.
-            while at < stop:
-                step = table[STEPS + text[at & _INDEX]]
-                if step < 0:
-                    break
-                kind = step >> 8
-                stream[size & _INDEX] = step & 0xFF
-                ends[words & _INDEX] = size
-                size += current | kind
-                words += current & ~kind
-                current = kind
-                at += 1
-            # Likewise runs of plain two-byte letters: Greek, Cyrillic, Hebrew, Arabic and more.
-            run_start = at
-            while at + 1 < stop and 0xC2 <= text[at & _INDEX] < 0xE0:
-                entry = table[decode(text, at, stop)[0] & _INDEX]
-                if entry >> LENGTH_SHIFT != _PLAIN_PAIR:
-                    break
-                stream[size & _INDEX], stream[size + 1 & _INDEX] = entry & 0xFF, entry >> 8 & 0xFF
-                size, at, current, highest_order = size + 2, at + 2, LETTER, 0
-            if at == stop or at > run_start:
-                continue
         if size + (stop - at) + SLACK > len(stream):
             return NEEDS_ROOM, size, words
+        if text[at & _INDEX] < 0xE0 and at + BLOCK <= len(text):
+            length, letters, singles = plain_block(text, at, min(stop - at, _PLAIN_BYTES), table, stream)
+            if length:
+                size, words, current = append_block(length, letters, singles, stream, size, ends, words, current)
+                at, highest_order = at + length, 0
+                if length >= _PLAIN_BYTES - 1 or at == stop:
+                    continue
         code, at = decode(text, at, stop)
         entry = table[code & _INDEX]
         if entry == 0:
@@ -156,7 +197,7 @@ def scan(
 
 
 # What a compiler must be told of, to compile a caller of `scan`.
-LOOPS = (decode, sink_mark, scan)
+LOOPS = (decode, sink_mark, fold_pairs, plain_block, append_block, scan)
 
 
 def stream_of(text: str, table: CharacterTable) -> bytes:

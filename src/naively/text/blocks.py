@@ -1,0 +1,38 @@
+"""What the scanner does to 64 bytes at once. The compiler puts a few vector instructions in the place of each."""
+
+from __future__ import annotations
+
+from functools import cache
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from naively.text.scanner import Buffer
+
+BLOCK = 64
+CAPITALS = ord("A"), ord("Z")
+
+
+@cache
+def _digits(low: int, high: int) -> bytes:
+    return (b"0" * low + b"1" * (high + 1 - low)).ljust(256, b"0")
+
+
+@cache
+def _shifted(shift: int) -> bytes:
+    return bytes(byte + shift * (CAPITALS[0] <= byte <= CAPITALS[1]) for byte in range(256))
+
+
+def bits_between(text: Buffer, at: int, low: int, high: int) -> int:
+    """A bit for each byte of the block at `at`, set if it is from `low` to `high`."""
+    return int(bytes(text[at : at + BLOCK]).translate(_digits(low, high))[::-1], 2)
+
+
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set. There must be one."""
+    return (bits & -bits).bit_length() - 1
+
+
+def copy_block(source: Buffer, at: int, target: Buffer, to: int, shift: int) -> None:
+    """Copy a block, adding `shift` to each ASCII capital."""
+    block = source[at : at + BLOCK]
+    target[to : to + BLOCK] = bytes(block).translate(_shifted(shift)) if shift else block
