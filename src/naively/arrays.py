@@ -19,6 +19,13 @@ def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:
 ONES = frozen(np.empty(0))
 
 
+def grown(array: Array, size: int) -> Array:
+    """A longer copy, which ends in zeros."""
+    longer = np.zeros(size, array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
 def as_numpy(column: Any) -> Array:
     """A view of a numeric Arrow array without nulls. Arrow's own `to_numpy` would import pandas."""
     return np.from_dlpack(column)

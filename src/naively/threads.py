@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -35,14 +36,41 @@ def count() -> int:
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a fork inherits the pool but not its threads.
-    return ThreadPoolExecutor(size, "naively", initializer=lambda: setattr(_here, "is_worker", True))
+    return ThreadPoolExecutor(size, "naively")
 
 
 def run(job: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")) -> list[Result]:
     """The job's result for each item, in order. `work` is the size of the whole, in bytes or cells."""
     if len(items) < 2 or work < 2 * WORTH_A_THREAD or (size := count()) == 1:
         return [job(item) for item in items]
-    return list(_pool(size, os.getpid()).map(job, items))
+    places, results, failures = deque(range(len(items))), dict[int, Result](), dict[int, Exception]()
+
+    def take_turns() -> None:
+        _here.is_worker = True
+        try:
+            while not failures and (place := _next_of(places)) is not None:
+                try:
+                    results[place] = job(items[place])
+                except Exception as error:
+                    failures[place] = error
+        finally:
+            _here.is_worker = False
+            places.clear()
+
+    # The caller works too: it has a core already, while two threads that wake together often get the same one.
+    helpers = [_pool(size - 1, os.getpid()).submit(take_turns) for _ in range(min(size, len(items)) - 1)]
+    take_turns()
+    wait([helper for helper in helpers if not helper.cancel()])
+    if failures:
+        raise failures[min(failures)]
+    return [results[place] for place in range(len(items))]
+
+
+def _next_of(places: deque[int]) -> int | None:
+    try:
+        return places.popleft()
+    except IndexError:
+        return None
 
 
 def shares(work: float, most: float = float("inf")) -> int:

@@ -18,7 +18,7 @@ from naively.text.options import TextOptions
 from naively.text.scanner import BLANK, DONE, NEEDS_ROOM, SLACK
 
 # Small enough for the buffers to stay in the cache, large enough to hide the cost of each call.
-_BYTES_A_PIECE = 1 << 18
+_BYTES_A_PIECE = 1 << 19
 _MOST_REWRITES = 1 << 19
 
 

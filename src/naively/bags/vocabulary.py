@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from naively.arrays import Array, frozen
+from naively.arrays import Array, frozen, grown
 from naively.columns.spans import Spans
 from naively.kernels import interning
 
@@ -13,12 +13,6 @@ def fingerprints(spans: Spans) -> Array:
     prints = np.empty(len(spans), np.uint64)
     interning.fingerprint(spans.data, spans.starts, spans.stops, spans.skip, prints)
     return prints
-
-
-def _grown(array: Array, size: int) -> Array:
-    grown = np.empty(size, array.dtype)
-    grown[: len(array)] = array
-    return grown
 
 
 class Vocabulary:
@@ -74,14 +68,14 @@ class Vocabulary:
     def _keep(self, spans: Spans, chosen: Array) -> None:
         source = (spans.data, spans.starts, spans.stops, spans.skip, chosen)
         while (needed := interning.copy_spans(*source, self._pool, self._offsets[self._size :])) > len(self._pool):
-            self._pool = _grown(self._pool, 2 * needed)
+            self._pool = grown(self._pool, 2 * needed)
         self._size += len(chosen)
 
     def _make_room(self) -> None:
         # While it is small, a table grows fast and stays nearly empty, so that probes rarely collide.
         is_small = len(self._prints) < 1 << 16
         capacity = len(self._prints) * (4 if is_small else 2)
-        self._prints, self._offsets = _grown(self._prints, capacity), _grown(self._offsets, capacity + 1)
+        self._prints, self._offsets = grown(self._prints, capacity), grown(self._offsets, capacity + 1)
         self._slots = np.full(capacity * (4 if is_small else 2), -1, np.int32)
         interning.fill_slots(self._prints, self._size, self._slots)
 

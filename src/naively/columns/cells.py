@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from naively import threads
 from naively.errors import InputError
+from naively.kernels import strings
 
-_LARGE_TEXT = 26_000_000
+_FEW_STRINGS = 500
 
 
 class CellTypeError(InputError, TypeError):
@@ -54,31 +56,29 @@ def _convert(values: Any) -> pa.Array | pa.ChunkedArray:
     if getattr(values, "dtype", None) == np.dtype(object):
         values = np.asarray(values)
     is_strings = isinstance(values, list | tuple | np.ndarray) and len(values) and isinstance(values[0], str)
-    if is_strings and len(values) > 1000:
-        size = np.mean([len(value) for value in values[:: len(values) // 200] if isinstance(value, str)]) * len(values)
-        if size > _LARGE_TEXT and (packed := _packed(values, int(1.5 * size))) is not None:
-            return packed
+    if is_strings and len(values) > _FEW_STRINGS and (packed := _packed(values)) is not None:
+        return packed
     return pa.array(values, pa.large_string() if is_strings else None, from_pandas=True)
 
 
-def _packed(strings: Any, room: int) -> pa.Array | None:
-    """Much text, converted a little at a time into one buffer; or None if it has gaps or does not fit.
-
-    Arrow's own buffer doubles as it fills, and its earlier sizes stay in memory. Room that is not used costs nothing.
-    """
-    data, offsets, step = (
-        np.frombuffer(pa.allocate_buffer(room), np.uint8),
-        np.zeros(len(strings) + 1, np.int64),
-        len(strings) // 128,
-    )
-    for at in range(0, len(strings), step):
-        piece = pa.array(strings[at : at + step], pa.large_string(), from_pandas=True)
-        ends = np.frombuffer(piece.buffers()[1], np.int64, len(piece) + 1)
-        if piece.null_count or offsets[at] + ends[-1] > room:
+def _packed(values: Any) -> pa.Array | None:
+    """Strings and gaps as Arrow would convert them, but on every thread and with no spare room; else None."""
+    # A copy, so that the strings stay alive whatever other threads do to the caller's own.
+    objects = values.copy() if isinstance(values, np.ndarray) else np.fromiter(values, object, len(values))
+    addresses, offsets = np.empty(len(objects), np.int64), np.zeros(len(objects) + 1, np.int64)
+    strings.locate(objects.ctypes.data, addresses, offsets[1:])
+    validity = None
+    if (is_other := offsets[1:] < 0).any():
+        if not pa.types.is_null(pa.array(objects[is_other], from_pandas=True).type):
             return None
-        data[offsets[at] : offsets[at] + ends[-1]] = np.frombuffer(piece.buffers()[2], np.uint8, ends[-1])
-        offsets[at : at + len(ends)] = offsets[at] + ends
-    return pa.LargeStringArray.from_buffers(len(strings), pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]]))
+        offsets[1:][is_other], validity = 0, pa.py_buffer(np.packbits(~is_other, bitorder="little"))
+    buffer = pa.allocate_buffer(np.cumsum(offsets, out=offsets)[-1])
+    data = np.frombuffer(buffer, np.uint8)
+    threads.run(
+        lambda rows: strings.copy_strings(addresses[rows], offsets[rows.start :], data),
+        threads.even_slices(len(objects), threads.shares(len(data) / 8 + len(objects))),
+    )
+    return pa.LargeStringArray.from_buffers(len(objects), pa.py_buffer(offsets), buffer, validity)
 
 
 def _spell_all(values: Sequence[Any], name: object) -> pa.Array:

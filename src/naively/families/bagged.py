@@ -127,8 +127,7 @@ class Bagged(Smoothed, TextOptions):
             counts, number = Counts(labels.n_classes, vocabulary := Vocabulary()), vocabulary.add
         else:
             counts, number = Counts(labels.n_classes, len(self.keyword_vocabulary)), self.keyword_vocabulary.find
-        for place, bag in self.bags(number, data, rows):
-            counts.add_bag(bag, labels[rows][place])
+        counts.add_bags((bag, labels[rows][place]) for place, bag in self.bags(number, data, rows))
         return counts
 
     def _n_keys(self, width: int) -> int:
@@ -144,7 +143,7 @@ class Bagged(Smoothed, TextOptions):
     def sample(self, tally: Counts) -> tuple[Sample, Array | None]:
         """The counts to score with, and the key that stands for each id if rare ones were pooled."""
         cells, vocabulary = tally.cells, self.vocabulary_of(tally)
-        rare = cells.key_totals < self.min_count
+        rare = cells.key_totals < self.min_count if self.min_count else np.zeros(tally.n_keys, bool)
         known, pooled_ids = ~rare, None
         if self.counts_gaps(tally):
             known[tally.n_keys // 2 :] = False

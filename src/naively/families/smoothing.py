@@ -74,16 +74,17 @@ class Smoothed(Family):
         is_open = self.alpha is None and self.m is None
         return [self.with_alpha(alpha) for alpha in ALPHAS] if is_open else [self]
 
-    def pseudo_counts(self, key_totals: Array, everything: Any, n_known: Any, given: Array | None) -> Any:
-        """What smoothing adds to the count of each key. `everything` is what the key totals are shares of."""
+    def pseudo_of(self, sample: Sample) -> Any:
+        """What smoothing adds to the count of each key."""
         if self.m is None:
             return max(1.0 if self.alpha is None else self.alpha, VANISHING)
-        if given is not None:
-            shares: Any = given
+        if sample.given is not None:
+            shares: Any = sample.given
         elif self.prior == "overall":
-            shares = np.clip(safe_ratio(key_totals, everything), 1e-12, 1 - 1e-12 * self.is_binary)
+            everything = sample.rows.sum() if self.is_binary else sample.cells.counts.sum()
+            shares = np.clip(safe_ratio(sample.cells.key_totals, everything), 1e-12, 1 - 1e-12 * self.is_binary)
         else:
-            shares = 1 / self._outcomes(n_known) if self.prior == "uniform" else self.prior
+            shares = 1 / self._outcomes(sample.known.sum()) if self.prior == "uniform" else self.prior
         return max(self.m, VANISHING) * shares
 
     def pseudo_total(self, n_known: Any) -> Any:
@@ -113,10 +114,6 @@ class Smoothed(Family):
         """What any known key says for each class through the denominator."""
         weights: Array = -self.sign * np.log(self.denominator(class_totals, class_rows) + self.pseudo_total(n_known))
         return weights
-
-    def pseudo_of(self, sample: Sample) -> Any:
-        everything = sample.rows.sum() if self.is_binary else sample.cells.counts.sum()
-        return self.pseudo_counts(sample.cells.key_totals, everything, int(sample.known.sum()), sample.given)
 
     def weights(self, sample: Sample) -> BagWeights:
         cells, pseudo = sample.cells, self.pseudo_of(sample)

@@ -26,6 +26,12 @@ def count_codes(codes: Array, classes: Array, weights: Array, table: Array) -> N
 
 
 @kernel
+def add_up(places: Array, amounts: Array, totals: Array) -> None:
+    for at in range(len(places)):
+        totals[uint64(places[at])] += amounts[at]
+
+
+@kernel
 def add_rows(matrix: Array, classes: Array, weights: Array, table: Array) -> None:
     """Add each row to its class's row of a classes-by-keys table."""
     for row in range(matrix.shape[0]):
@@ -53,33 +59,37 @@ def count_bag(
     classes: Array,
     weights: Array,
     running: Array,
+    open_keys: Array,
+    state: Array,
     out_keys: Array,
     out_classes: Array,
     out_counts: Array,
 ) -> int:
-    """List (key, class, count) for the rows in `order`, which keeps each class together. Returns how many.
+    """Count the rows in `order`, listing (key, class, count) each time that the class changes. Returns how many.
 
-    `running` has a zero for every key, before and after. Ids outside it are skipped.
+    The last class stays open, unless there are no rows: `state` holds it and how many `open_keys` it has, and
+    `running` their counts. Ids outside `running` are skipped.
     """
-    done = found = 0
-    for place in range(len(order)):
-        row = order[place]
-        weight = weights[row] if len(weights) else 1.0
-        for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            key = uint64(ids[at])
-            amount = weight * values[at] if len(values) else weight
-            if key < uint64(len(running)) and amount > 0:
-                # Always written, and kept only when new: a branch here would often be mispredicted.
-                out_keys[uint64(found)] = key
-                found += running[key] == 0
-                running[key] += amount
-        if place + 1 == len(order) or classes[order[place + 1]] != classes[row]:
-            for cell in range(uint64(done), uint64(found)):
-                key = uint64(out_keys[cell])
-                out_classes[cell] = classes[row]
-                out_counts[cell] = running[key]
-                running[key] = 0
-            done = found
+    found, n_open = 0, state[1]
+    for place in range(max(len(order), 1)):
+        if not len(order) or classes[order[place]] != state[0]:
+            for key in open_keys[:n_open]:
+                out_keys[found], out_classes[found], out_counts[found] = key, state[0], running[uint64(key)]
+                running[uint64(key)] = 0
+                found += 1
+            n_open = 0
+        if len(order):
+            row = order[place]
+            state[0], weight = classes[row], weights[row] if len(weights) else 1.0
+            for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+                token = uint64(ids[at])
+                amount = weight * values[at] if len(values) else weight
+                if token < uint64(len(running)) and amount > 0:
+                    # Always written, and kept only when new: a branch here would often be mispredicted.
+                    open_keys[uint64(n_open)] = token
+                    n_open += running[token] == 0
+                    running[token] += amount
+    state[1] = n_open
     return found
 
 

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from naively.text.blocks import BLOCK, CAPITALS
+from naively.text.blocks import BLOCK, CAPITALS, PIECE
 
 instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
@@ -42,6 +42,33 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         builder.call(call, [address, for_reading, keep_close, as_data])
 
     return types.void(array, types.int64), generate
+
+
+@instruction
+def copy_memory(_: Any, data: Any, at: Any, address: Any, size: Any) -> Any:
+    """Copy that many bytes from an address to `data[at:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = builder.inttoptr(arguments[2], cgutils.voidptr_t)
+        cgutils.raw_memcpy(builder, _address(context, builder, signature, arguments), source, arguments[3], 1)
+
+    return types.void(data, types.int64, types.int64, types.int64), generate
+
+
+@instruction
+def utf8_of(_: Any, objects: Any, at: Any) -> Any:
+    """The address and size of an item's UTF-8, given the address of an array of objects. It needs the GIL."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        python = context.get_python_api(builder)
+        items = builder.inttoptr(arguments[0], python.pyobj.as_pointer())
+        is_string, address, size = python.string_as_string_and_size(builder.load(builder.gep(items, [arguments[1]])))
+        with builder.if_then(builder.not_(is_string), likely=False):
+            python.err_clear()
+        found = builder.ptrtoint(address, size.type), builder.select(is_string, size, size.type(-1))
+        return context.make_tuple(builder, signature.return_type, found)
+
+    return types.UniTuple(types.int64, 2)(types.int64, types.int64), generate
 
 
 @instruction
@@ -100,7 +127,15 @@ def bits_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
 @instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@instruction
+def count_bits(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), generate
 
@@ -115,6 +150,16 @@ def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any, shift: Any) -
         builder.store(block, builder.bitcast(address, _BLOCK.as_pointer()), align=1)
 
     return types.void(source, types.int64, target, types.int64, types.int64), generate
+
+
+@instruction
+def copy_piece(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        piece = ir.VectorType(ir.IntType(8), PIECE).as_pointer()
+        start, end = (builder.bitcast(_address(context, builder, signature, arguments, n), piece) for n in (0, 2))
+        builder.store(builder.load(start, align=1), end, align=1)
+
+    return types.void(source, types.int64, target, types.int64), generate
 
 
 @instruction
@@ -159,4 +204,4 @@ def _row_adder(lanes: int) -> Callable[..., Any]:
     return add_rows
 
 
-add_rows_of_two, add_rows_of_eight = _row_adder(2), _row_adder(8)
+add_rows_of_two, add_rows_of_eight, add_rows_of_many = _row_adder(2), _row_adder(8), _row_adder(24)

@@ -5,7 +5,7 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel, summing_kernel
-from naively.kernels.instructions import add_rows_of_eight, add_rows_of_two, prefetch
+from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two, prefetch
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
@@ -91,7 +91,10 @@ def add_bags(
     baselines: Array,
     scores: Array,
 ) -> None:
-    """Add each token's weights. The last key, which has none, stands for every id outside the vocabulary."""
+    """Add each token's weights. The last key, which has none, stands for every id outside the vocabulary.
+
+    Without `places`, every key has a whole row.
+    """
     width, unknown = scores.shape[1], uint64(len(strengths) - 1)
     # What spills past the last class lands in spare room, here and in `weights`.
     sums, masses = np.empty(width + SPILL), np.empty(len(baselines))
@@ -102,24 +105,41 @@ def add_bags(
         for rank in range(len(masses)):
             masses[rank] = 0.0
         for first in range(indptr[row], indptr[row + 1], _TILE):
-            # Sorting whole rows from the others first, without branches, leaves loops that the processor can predict.
             n_whole = n_others = 0
-            for at in range(uint64(first), uint64(min(first + _TILE, indptr[row + 1]))):
-                key = min(uint64(ids[at]), unknown)
-                start = starts[uint64(n_whole)] = places[key]
-                amounts[uint64(n_whole)], others[uint64(n_others)] = values[at] if len(values) else 1.0, at
-                is_whole = places[key + uint64(1)] - start == width
-                n_whole += is_whole
-                n_others += (key != unknown) - is_whole
-                prefetch(weights, start)
+            tile = range(uint64(first), uint64(min(first + _TILE, indptr[row + 1])))
+            if not len(places):
+                for at in tile:
+                    starts[uint64(n_whole)] = min(uint64(ids[at]), unknown) * uint64(width)
+                    amounts[uint64(n_whole)] = values[at] if len(values) else 1.0
+                    n_whole += 1
+            else:
+                # Sorting whole rows from the others first, without branches, leaves loops that can be predicted.
+                for at in tile:
+                    key = min(uint64(ids[at]), unknown)
+                    start = starts[uint64(n_whole)] = places[key]
+                    amounts[uint64(n_whole)], others[uint64(n_others)] = values[at] if len(values) else 1.0, at
+                    is_whole = places[key + uint64(1)] - start == width
+                    n_whole += is_whole
+                    n_others += (key != unknown) - is_whole
+                for token in range(n_others):
+                    key = uint64(ids[others[token]])
+                    prefetch(weights, places[key])
+                    prefetch(classes, places[key])
+                    prefetch(strengths, key * uint64(len(masses)))
             if width <= 2:
                 add_rows_of_two(sums, 0, weights, 0, starts, amounts, n_whole)
             else:
-                for label in range(0, width, 8):
+                for label in range(0, width - 16, 24):
+                    add_rows_of_many(sums, label, weights, label, starts, amounts, n_whole)
+                for label in range((width + 7) // 24 * 24, width, 8):
                     add_rows_of_eight(sums, label, weights, label, starts, amounts, n_whole)
             for token in range(n_others):
                 key, amount = uint64(ids[others[token]]), float(values[others[token]]) if len(values) else 1.0
-                for cell in range(uint64(places[key]), uint64(places[key + uint64(1)])):
+                cells, stop = uint64(places[key]), uint64(places[key + uint64(1)])
+                # Most keys have three cells or fewer, and a loop that is always that long can be predicted.
+                for cell in range(cells, cells + uint64(3)):
+                    sums[uint64(classes[cell])] += amount * weights[cell] * (cell < stop)
+                for cell in range(cells + uint64(3), stop):
                     sums[uint64(classes[cell])] += amount * weights[cell]
                 for rank in range(len(masses)):
                     masses[rank] += amount * strengths[key, rank]

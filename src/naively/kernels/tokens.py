@@ -11,9 +11,8 @@ from naively.text.scanner import BLANK, DONE, GLUE, LOOPS, decode, scan
 
 for _function in LOOPS:
     inline(_function)
-compile_as(blocks.bits_between, instructions.bits_between)
-compile_as(blocks.lowest_bit, instructions.lowest_bit)
-compile_as(blocks.copy_block, instructions.copy_block)
+for _name in ("bits_between", "lowest_bit", "count_bits", "copy_block", "copy_piece"):
+    compile_as(getattr(blocks, _name), getattr(instructions, _name))
 
 
 @kernel

@@ -1,13 +1,13 @@
 """How often each key (a word, a category, a bin) was seen in each class."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array, frozen
+from naively.arrays import Array, frozen, grown
 from naively.bags.bag import Bag
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.labels import Labels
@@ -68,7 +68,9 @@ class Cells:
         return found
 
     def class_totals(self, n_classes: int) -> Array:
-        return np.bincount(self.classes, self.counts, n_classes).astype(np.float64, copy=False)
+        totals = np.zeros(n_classes)
+        counting.add_up(frozen(self.classes), frozen(self.counts), totals)
+        return totals
 
     @cached_property
     def key_totals(self) -> Array:
@@ -90,7 +92,6 @@ class Counts(Tally):
         self._cells = _NO_CELLS
         self._loose: list[tuple[Array, Array, Array]] = []
         self._n_loose = 0
-        self._running = np.empty(0)
         # Whether some of what was seen has been dropped to bound the size. Subtracting then takes what is there.
         self.is_partial = False
 
@@ -108,7 +109,7 @@ class Counts(Tally):
     def cells(self) -> Cells:
         if self._loose or len(self._cells.indptr) <= self.n_keys:
             layers = self._all_cells()
-            self._cells, self._loose, self._n_loose, self._running = _NO_CELLS, [], 0, np.empty(0)
+            self._cells, self._loose, self._n_loose = _NO_CELLS, [], 0
             self._cells = Cells.gather(layers, self.n_keys, self.n_classes)
         return self._cells
 
@@ -129,19 +130,30 @@ class Counts(Tally):
     def dense(self) -> Array:
         return self.cells.rows_of(np.arange(self.n_keys), self.n_classes)
 
-    def add_bag(self, bag: Bag, labels: Labels) -> None:
-        if len(self._running) < self.n_keys:
-            self._running = np.zeros(self.n_keys if self.vocabulary is None else 2 * self.n_keys)
-        room = min(len(bag.ids), self.n_keys * min(self.n_classes, len(bag))) + 1
-        cells = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-        rows = (labels.order, labels.codes, labels.weights)
-        found = counting.count_bag(bag.indptr, bag.ids, bag.values, *rows, self._running[: self.n_keys], *cells)
-        self._add_cells(*(part[:found].copy() if found < room // 2 else part[:found] for part in cells))
+    def add_bags(self, pieces: Iterable[tuple[Bag, Labels]]) -> None:
+        """The vocabulary may grow from piece to piece. Pieces in order of class make the fewest cells."""
+        running, open_keys, state = np.empty(0), np.empty(1, np.int32), np.zeros(2, np.int64)
+
+        def count(bag: Bag, labels: Labels, order: Array) -> None:
+            room = min(len(bag.ids) + state[1], self.n_keys * min(self.n_classes + 1, len(order) + 1))
+            cells = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+            rows, so_far = (order, labels.codes, labels.weights), (running[: self.n_keys], open_keys, state)
+            if found := counting.count_bag(bag.indptr, bag.ids, bag.values, *rows, *so_far, *cells):
+                self._add_cells(*(part[:found].copy() if found < room // 2 else part[:found] for part in cells))
+
+        last = None
+        for last in pieces:
+            if len(running) < self.n_keys:
+                size = self.n_keys if self.vocabulary is None else 2 * self.n_keys
+                running, open_keys = grown(running, size), grown(open_keys, size + 1)
+            count(*last, last[1].order)
+        if last:
+            count(*last, last[1].order[:0])
 
     def add_codes(self, codes: Array, labels: Labels) -> None:
         """Count one key a row, or none for -1."""
         if self.n_keys * self.n_classes > max(len(codes), 4096):
-            self.add_bag(Bag.of_codes(codes), labels)
+            self.add_bags([(Bag.of_codes(codes), labels)])
             return
         table = np.zeros((self.n_keys, self.n_classes))
         counting.count_codes(frozen(codes), labels.codes, labels.weights, table)

@@ -13,6 +13,9 @@ from naively.kernels import scoring
 from naively.kernels.blending import add_at_unit_length, inverse_length
 from naively.terms.term import Term
 
+# With no more classes than this, a whole row for every key costs no more room than listing its cells.
+_FEW_CLASSES = 5
+
 
 @dataclass(frozen=True)
 class BagWeights:
@@ -34,18 +37,18 @@ class BagWeights:
         strengths = np.concatenate([strengths.reshape(len(indptr) - 1, len(baselines)), np.zeros((1, len(baselines)))])
         # A key that is in many classes gets a cell in all: adding a whole row at once is faster than picking.
         sizes, width = np.diff(indptr), baselines.shape[1]
-        places = np.zeros(len(indptr) + 1, np.int64)
-        np.cumsum(np.where(6 * sizes > width, width, sizes), out=places[1:-1])
-        places[-1] = places[-2]
-        spread = np.zeros(places[-1], np.int32), np.zeros(places[-1] + scoring.SPILL)
+        places, is_dense = np.zeros(len(indptr) + 1, np.int64), width <= _FEW_CLASSES
+        np.cumsum(np.where((6 * sizes > width) | is_dense, width, sizes), out=places[1:-1])
+        places[-1] = places[-2] + width * is_dense
+        spread = np.zeros(places[-1] + scoring.SPILL, np.int32), np.zeros(places[-1] + scoring.SPILL)
         shared = frozen(strengths, np.float64), frozen(baselines)
         scoring.spread_cells(frozen(indptr), frozen(classes), frozen(weights), *shared, places, *spread)
-        return cls(places, *spread, *shared)
+        return cls(places[:0].copy() if is_dense else places, *spread, *shared)
 
     @classmethod
     def of_table(cls, table: Array) -> Self:
         keys, width = table.shape
-        places, weights = np.minimum(np.arange(keys + 2), keys) * width, np.zeros(table.size + scoring.SPILL)
+        places, weights = np.empty(0, np.int64), np.zeros(table.size + width + scoring.SPILL)
         weights[: table.size].reshape(table.shape)[:] = table
         return cls(
             places, np.empty(0, np.int32), weights, frozen(np.empty((keys + 1, 0))), frozen(np.empty((0, width)))

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from naively.text.scanner import Buffer
 
-BLOCK = 64
+BLOCK, PIECE = 64, 16
 CAPITALS = ord("A"), ord("Z")
 
 
@@ -32,7 +32,14 @@ def lowest_bit(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
+def count_bits(bits: int) -> int:
+    return bits.bit_count()
+
+
 def copy_block(source: Buffer, at: int, target: Buffer, to: int, shift: int) -> None:
     """Copy a block, adding `shift` to each ASCII capital."""
-    block = source[at : at + BLOCK]
-    target[to : to + BLOCK] = bytes(block).translate(_shifted(shift)) if shift else block
+    target[to : to + BLOCK] = bytes(source[at : at + BLOCK]).translate(_shifted(shift))
+
+
+def copy_piece(source: Buffer, at: int, target: Buffer, to: int) -> None:
+    target[to : to + PIECE] = source[at : at + PIECE]

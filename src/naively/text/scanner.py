@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import unicodedata
 
-from naively.text.blocks import BLOCK, bits_between, copy_block, lowest_bit
+from naively.text.blocks import BLOCK, PIECE, bits_between, copy_block, copy_piece, count_bits, lowest_bit
 from naively.text.characters import (
     CODE_POINTS,
     INVISIBLE,
@@ -130,12 +130,16 @@ def append_block(
     stream[size & _INDEX], ends[words & _INDEX] = BLANK, size
     size, words = size + is_over, words + is_over
     firsts, lasts = letters & ~(letters << 1) | singles, letters & ~(letters >> 1) | singles
+    place, word = size, words
+    size, words = size + count_bits(letters | singles) + count_bits(firsts), words + count_bits(firsts)
     while firsts != 0:
-        first = lowest_bit(firsts)
-        copy_block(stream, len(stream) - 2 * BLOCK + first, stream, size, 0)
-        size += lowest_bit(lasts) + 1 - first
-        stream[size & _INDEX], ends[words & _INDEX] = BLANK, size
-        size, words, firsts, lasts = size + 1, words + 1, firsts & firsts - 1, lasts & lasts - 1
+        for _ in range(14):
+            source, width = len(stream) - 2 * BLOCK + lowest_bit(firsts), lowest_bit(lasts) + 1 - lowest_bit(firsts)
+            copy_piece(stream, source, stream, place)
+            if width > PIECE:
+                copy_block(stream, source, stream, place, 0)
+            stream[place + width & _INDEX], ends[word & _INDEX] = BLANK, place + width
+            place, word, firsts, lasts = place + width + 1, word + 1, firsts & firsts - 1, lasts & lasts - 1
     # A word that reaches the end may go on, or take a mark.
     is_letter, is_single = letters >> length - 1, singles >> length - 1
     return size - is_letter - is_single, words - is_letter - is_single, LETTER * is_letter + SINGLE * is_single
