@@ -50,8 +50,8 @@ def encode_then_categorical():
 
 # The data, our family, the peer, and how many times faster we aim to be.
 CASES = {
-    "20 Newsgroups, list of strings": (partial(texts, "20newsgroups"), "multinomial", count_then_multinomial, 30),
-    "IMDB, list of strings": (partial(texts, "imdb"), "multinomial", count_then_multinomial, 30),
+    "20 Newsgroups, list of strings": (partial(texts, "20newsgroups"), "multinomial", count_then_multinomial, 50),
+    "IMDB, list of strings": (partial(texts, "imdb"), "multinomial", count_then_multinomial, 50),
     "Gaussian, 1M x 50 array, 10 classes": (numbers, "gaussian", GaussianNB, 15),
     "Ten string columns, 1M-row frame": (categories, None, encode_then_categorical, 25),
 }

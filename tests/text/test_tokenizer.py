@@ -74,6 +74,20 @@ def test_interpreted_and_compiled_agree(split):
         assert words_of(stream_of(text, table)) == [token for token in found if b"\x1f" not in token]
 
 
+@pytest.mark.parametrize("split", ["words", "marks", "whitespace"])
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_blocks_agree_with_single_characters(split, lowercase):
+    # A text that is alone and shorter than a block takes no short cut.
+    chooser, table = random.Random(4), character_table(split, lowercase)
+    for alphabet in (ALPHABET, "".join(map(chr, range(128))), "aB" * 20 + " ", "жЖй ,aΣ" * 3 + "\u0301", "a!"):
+        short = ["".join(chooser.choices(alphabet, k=chooser.randrange(14))) for _ in range(300)]
+        short += ["".join(chooser.choices(alphabet, k=60)).encode()[:60].decode(errors="ignore") for _ in range(100)]
+        expected = [word for text in short for word in words_of(stream_of(text, table))]
+        (compiled,) = tokens_of_each([" ".join(short)], split=split, lowercase=lowercase)
+        assert [token for token in compiled if b"\x1f" not in token] == expected
+        assert words_of(stream_of(" ".join(short), table)) == expected
+
+
 @pytest.mark.parametrize("options", [{}, {"split": "marks", "ngrams": 3}, {"split": "characters", "ngrams": 4}])
 def test_broken_utf8_stays_within_its_row(options):
     chooser = random.Random(3)

@@ -48,16 +48,16 @@ class Vocabulary:
     def find(self, spans: Spans) -> Array:
         """The number of each string, or -1."""
         ids = np.empty(len(spans), np.int32)
-        interning.find(fingerprints(spans), self._slots, self._prints, ids)
+        interning.find(spans.data, spans.starts, spans.stops, spans.skip, self._slots, self._prints, ids)
         return frozen(ids)
 
     def add(self, spans: Spans) -> Array:
         """The number of each string, which new ones are given."""
-        prints, ids = fingerprints(spans), np.empty(len(spans), np.int32)
-        done = 0
+        ids, done = np.empty(len(spans), np.int32), 0
         while True:
             firsts = np.empty(min(len(spans) - done, len(self._prints) - self._size), np.int64)
-            reached, new = interning.insert(prints[done:], self._slots, self._prints, self._size, ids[done:], firsts)
+            rest = spans.data, spans.starts[done:], spans.stops[done:], spans.skip
+            reached, new = interning.insert(*rest, self._slots, self._prints, self._size, ids[done:], firsts)
             if new:
                 self._keep(spans, firsts[:new] + done)
             done += reached
@@ -73,10 +73,9 @@ class Vocabulary:
 
     def _make_room(self) -> None:
         # While it is small, a table grows fast and stays nearly empty, so that probes rarely collide.
-        is_small = len(self._prints) < 1 << 16
-        capacity = len(self._prints) * (4 if is_small else 2)
+        capacity = len(self._prints) * (4 if len(self._prints) < 1 << 16 else 2)
         self._prints, self._offsets = grown(self._prints, capacity), grown(self._offsets, capacity + 1)
-        self._slots = np.full(capacity * (4 if is_small else 2), -1, np.int32)
+        self._slots = np.full(capacity * (4 if capacity <= 1 << 18 else 2), -1, np.int32)
         interning.fill_slots(self._prints, self._size, self._slots)
 
 

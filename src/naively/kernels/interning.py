@@ -1,7 +1,8 @@
 """Giving each distinct span of bytes a number.
 
-A span is known by a 64-bit fingerprint. `slots` is an open-addressed table of ids (-1 when free), and
-`known[id]` is the fingerprint behind an id. Common words arrive first, so they keep their home slots.
+A span is `data[start + skip:stop]`. It is known by a 64-bit fingerprint. `slots` is an open-addressed table of ids
+(-1 when free), and `known[id]` is the fingerprint behind an id. Common words arrive first, so they keep their home
+slots.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ _LEFT, _RIGHT = uint64(0x9E3779B97F4AFF15), uint64(0xC2B2AE3D27D4FF4F)
 _FINISH = uint64(0xD6E8FEB86659FD93)
 # For each length up to 16, the bits to keep of the first and of the second eight bytes.
 _KEEP = np.array([[(1 << 8 * min(max(n - skip, 0), 8)) - 1 for skip in (0, 8)] for n in range(17)], uint64).ravel()
-_AHEAD = 16
+_AHEAD, _FEW = 16, 256
 
 
 @inline
@@ -27,23 +28,27 @@ def _load_carefully(data: Array, at: int) -> uint64:
     return value
 
 
+@inline
+def _print_of(data: Array, at: int, stop: int) -> uint64:
+    """An empty span gets 0, which never has an id."""
+    state = uint64(stop - at)
+    while stop - at > 16:
+        state = folded_product(load_eight(data, at) ^ _LEFT, load_eight(data, at + 8) ^ _RIGHT) + state * _FINISH
+        at += 16
+    if at + 16 <= len(data):
+        left, right = load_eight(data, at), load_eight(data, at + 8)
+    else:
+        left, right = _load_carefully(data, at), _load_carefully(data, at + 8)
+    left &= _KEEP[uint64(2 * (stop - at))]
+    right &= _KEEP[uint64(2 * (stop - at) + 1)]
+    mixed: uint64 = folded_product(folded_product(left ^ _LEFT, right ^ _RIGHT) + state * _LEFT, _FINISH)
+    return mixed if state else uint64(0)
+
+
 @kernel
 def fingerprint(data: Array, starts: Array, stops: Array, skip: int, prints: Array) -> None:
-    """Fingerprint each `data[start + skip:stop]`. An empty span gets 0, which never has an id."""
     for span in range(len(starts)):
-        at, stop = starts[span] + skip, stops[span]
-        state = uint64(stop - at)
-        while stop - at > 16:
-            state = folded_product(load_eight(data, at) ^ _LEFT, load_eight(data, at + 8) ^ _RIGHT) + state * _FINISH
-            at += 16
-        if at + 16 <= len(data):
-            left, right = load_eight(data, at), load_eight(data, at + 8)
-        else:
-            left, right = _load_carefully(data, at), _load_carefully(data, at + 8)
-        left &= _KEEP[uint64(2 * (stop - at))]
-        right &= _KEEP[uint64(2 * (stop - at) + 1)]
-        mixed = folded_product(folded_product(left ^ _LEFT, right ^ _RIGHT) + state * _LEFT, _FINISH)
-        prints[span] = mixed if state else uint64(0)
+        prints[span] = _print_of(data, starts[span] + skip, stops[span])
 
 
 @inline
@@ -57,41 +62,55 @@ def _slot_of(wanted: uint64, slots: Array, known: Array) -> uint64:
 
 
 @inline
-def _look_ahead(prints: Array, at: int, slots: Array, known: Array) -> None:
+def _prepare(data: Array, starts: Array, stops: Array, skip: int, slots: Array, known: Array, prints: Array) -> None:
+    """Fingerprint a few spans, and start loading what their look-ups will read."""
+    mask = uint64(len(slots) - 1)
+    for span in range(len(starts)):
+        prints[span] = _print_of(data, starts[span] + skip, stops[span])
+        prefetch(slots, prints[span] & mask)
     # Small tables are in the cache already.
-    if len(slots) > 1 << 16 and at + 2 * _AHEAD < len(prints):
-        mask = uint64(len(slots) - 1)
-        prefetch(slots, prints[uint64(at + 2 * _AHEAD)] & mask)
-        prefetch(known, slots[prints[uint64(at + _AHEAD)] & mask])
+    for span in range(len(starts) * (len(slots) > 1 << 16)):
+        prefetch(known, slots[prints[span] & mask])
 
 
 @kernel
-def find(prints: Array, slots: Array, known: Array, ids: Array) -> None:
-    """Write each fingerprint's id, or -1."""
-    for at in range(len(prints)):
-        _look_ahead(prints, at, slots, known)
-        ids[at] = slots[_slot_of(prints[at], slots, known)]
+def find(data: Array, starts: Array, stops: Array, skip: int, slots: Array, known: Array, ids: Array) -> None:
+    """Write each span's id, or -1."""
+    prints = np.empty(_FEW, uint64)
+    for first in range(0, len(starts), _FEW):
+        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, known, prints)
+        for at in range(min(_FEW, len(starts) - first)):
+            ids[uint64(first + at)] = slots[_slot_of(prints[at], slots, known)]
 
 
 @kernel
-def insert(prints: Array, slots: Array, known: Array, size: int, ids: Array, firsts: Array) -> tuple[int, int]:
-    """Write each fingerprint's id, numbering new ones from `size` and listing their places in `firsts`.
+def insert(
+    data: Array,
+    starts: Array,
+    stops: Array,
+    skip: int,
+    slots: Array,
+    known: Array,
+    size: int,
+    ids: Array,
+    firsts: Array,
+) -> tuple[int, int]:
+    """Write each span's id, numbering new ones from `size` and listing their places in `firsts`.
 
-    Stops when `known` is full. Returns how many fingerprints were done, and how many of them were new.
+    Stops when `known` is full. Returns how many spans were done, and how many of them were new.
     """
-    new = 0
-    for at in range(len(prints)):
-        _look_ahead(prints, at, slots, known)
-        slot = _slot_of(prints[at], slots, known)
-        if slots[slot] < 0 and prints[at]:
-            if size + new == len(known):
-                return at, new
-            slots[slot] = size + new
-            known[size + new] = prints[at]
-            firsts[new] = at
-            new += 1
-        ids[at] = slots[slot]
-    return len(prints), new
+    prints, new = np.empty(_FEW, uint64), 0
+    for first in range(0, len(starts), _FEW):
+        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, known, prints)
+        for at in range(min(_FEW, len(starts) - first)):
+            slot = _slot_of(prints[at], slots, known)
+            if slots[slot] < 0 and prints[at]:
+                if size + new == len(known):
+                    return first + at, new
+                slots[slot], known[size + new], firsts[new] = size + new, prints[at], first + at
+                new += 1
+            ids[uint64(first + at)] = slots[slot]
+    return len(starts), new
 
 
 @kernel

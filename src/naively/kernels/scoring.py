@@ -5,7 +5,7 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel, summing_kernel
-from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two, prefetch
+from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
@@ -121,11 +121,6 @@ def add_bags(
                     is_whole = places[key + uint64(1)] - start == width
                     n_whole += is_whole
                     n_others += (key != unknown) - is_whole
-                for token in range(n_others):
-                    key = uint64(ids[others[token]])
-                    prefetch(weights, places[key])
-                    prefetch(classes, places[key])
-                    prefetch(strengths, key * uint64(len(masses)))
             if width <= 2:
                 add_rows_of_two(sums, 0, weights, 0, starts, amounts, n_whole)
             else:

@@ -28,8 +28,8 @@ def bits_between(text: Buffer, at: int, low: int, high: int) -> int:
 
 
 def lowest_bit(bits: int) -> int:
-    """The place of the lowest bit that is set. There must be one."""
-    return (bits & -bits).bit_length() - 1
+    """The place of the lowest bit that is set, or BLOCK if none is."""
+    return (bits & -bits).bit_length() - 1 if bits else BLOCK
 
 
 def count_bits(bits: int) -> int:

@@ -16,13 +16,13 @@ from naively.text.characters import (
     KIND_SHIFT,
     LENGTH_SHIFT,
     LETTER,
+    LETTER_RANGES,
     LINK_SHIFT,
     MARK,
     ORDER_SHIFT,
+    SINGLE,
     SPACE,
     TOKEN_RANGES,
-    SINGLE,
-    LETTER_RANGES,
     UNSPACED,
     CharacterTable,
 )
@@ -42,6 +42,8 @@ DONE, NEEDS_ROOM = 0, -1
 SLACK = 8 * BLOCK
 # Fewer than a block, so that their bits make a positive number.
 _PLAIN_BYTES = 62
+# Few blocks hold more.
+_USUAL_WORDS = 14
 
 _REPLACEMENT = 0xFFFD
 # The top of the entry of a letter whose normal form is one piece of two bytes.
@@ -125,7 +127,6 @@ def append_block(
     length: int, letters: int, singles: int, stream: Buffer, size: int, ends: Buffer, words: int, current: int
 ) -> tuple[int, int, int]:
     """Append the words of a plain block, a whole one at a time. Returns the new `size`, `words` and `current`."""
-    # Separators are always written and only sometimes kept, since a processor cannot predict where words end.
     is_over = (current != SPACE) & ((current != LETTER) | (letters & 1 == 0))
     stream[size & _INDEX], ends[words & _INDEX] = BLANK, size
     size, words = size + is_over, words + is_over
@@ -133,7 +134,8 @@ def append_block(
     place, word = size, words
     size, words = size + count_bits(letters | singles) + count_bits(firsts), words + count_bits(firsts)
     while firsts != 0:
-        for _ in range(14):
+        # A processor cannot predict how many words there are. What is written past the last is written over later.
+        for _ in range(_USUAL_WORDS):
             source, width = len(stream) - 2 * BLOCK + lowest_bit(firsts), lowest_bit(lasts) + 1 - lowest_bit(firsts)
             copy_piece(stream, source, stream, place)
             if width > PIECE:
