@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively.arrays import Array, as_numpy
-from naively.columns.cells import to_arrow
+from naively.columns.cells import single_array, to_arrow
 from naively.columns.numbers import BLANKS, decimal_mark
 from naively.columns.reading import is_string
+from naively.columns.spans import Spans
 from naively.columns.table import Origin, Table
 from naively.errors import InputError
 from naively.files.formats import DAMAGE, read_rows
@@ -112,8 +113,8 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
         yield join()
 
 
-def _where(condition: pa.ChunkedArray) -> Array:
-    return as_numpy(pc.indices_nonzero(condition.combine_chunks()))
+def _where(condition: pa.Array | pa.ChunkedArray) -> Array:
+    return as_numpy(pc.indices_nonzero(single_array(condition)))
 
 
 def _without_empty_rows(rows: Rows) -> Rows:
@@ -121,8 +122,8 @@ def _without_empty_rows(rows: Rows) -> Rows:
         return rows
     # Joining files end to end leaves their headers among the rows.
     columns, names = rows.cells.columns, rows.cells.column_names
-    first = pc.utf8_trim_whitespace(columns[0])
-    suspects = _where(pc.or_(pc.equal(first, ""), pc.equal(first, names[0])))
+    first = pc.utf8_trim_whitespace(columns[at := int(np.argmin([column.nbytes for column in columns]))])
+    suspects = _where(pc.or_(pc.equal(first, ""), pc.equal(first, names[at])))
     if not len(suspects):
         return rows
     cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]
@@ -133,14 +134,25 @@ def _without_empty_rows(rows: Rows) -> Rows:
     return replace(rows, cells=rows.cells.take(kept), numbers=rows.numbers[kept])
 
 
+def _tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
+    """Trimmed, with nulls for blanks. Long texts that need neither are not read through."""
+    cells = Spans.of_arrow(column)
+    filled = cells[cells.lengths > 0]
+    edges = np.concatenate([filled.data[filled.starts], filled.data[filled.stops - 1]])
+    if ((edges <= ord(" ")) | (edges >= 0x80)).any():
+        cells = Spans.of_arrow(column := pc.utf8_trim_whitespace(column))
+    short = np.flatnonzero(cells.lengths <= max(map(len, blanks)))
+    is_blank = np.zeros(len(column), bool)
+    is_blank[short[_where(pc.is_in(column.take(short), pa.array(blanks, column.type)))]] = True
+    return pc.if_else(pa.array(is_blank), None, column) if is_blank.any() else column
+
+
 def _as_batch(rows: Rows, origin: Origin) -> Batch:
     def fetch(position: int) -> pa.Array:
         column = to_arrow(rows.cells.column(names[position]), names[position])
         if not is_string(column.type) or names[position] in rows.texts:
             return column
-        trimmed = pc.utf8_trim_whitespace(column)
-        is_blank = pc.is_in(trimmed, pa.array(BLANKS if rows.are_typed_in else [""], trimmed.type))
-        return pc.if_else(is_blank, None, trimmed) if is_blank.true_count else trimmed
+        return _tidied(column, BLANKS if rows.are_typed_in else [""])
 
     names = [name for name in rows.cells.column_names if name not in rows.asides]
     return Batch(

@@ -57,7 +57,7 @@ def _rows(stream: Any, layout: Layout) -> Iterator[Rows]:
         waiting += (more := stream.read(LONGEST_ROW))
         is_last = len(more) < LONGEST_ROW
         for cut in [len(waiting)] if is_last else _cuts(waiting, layout.is_quoted):
-            if parsed := _parse(waiting[:cut], layout, done):
+            if parsed := _parse(memoryview(waiting)[:cut], layout, done):
                 break
         else:
             problem = (
@@ -74,7 +74,7 @@ def _cuts(block: bytes, is_quoted: bool) -> Iterator[int]:
     line_end = b"\n" if b"\n" in block else b"\r"
     last = block.rfind(line_end) + 1
     for wanted in (0, 1) if is_quoted else ():
-        cut, quotes = last, block.count(b'"', 0, last)
+        cut, quotes = last, np.count_nonzero(np.frombuffer(block, np.uint8, last) == ord('"'))
         while cut and quotes % 2 != wanted:
             cut, before = block.rfind(line_end, 0, cut - 1) + 1, cut
             quotes -= block.count(b'"', cut, before)
@@ -82,7 +82,7 @@ def _cuts(block: bytes, is_quoted: bool) -> Iterator[int]:
     yield from [last] * bool(last)
 
 
-def _parse(block: bytes, layout: Layout, done: int) -> tuple[Rows, int] | None:
+def _parse(rows: memoryview, layout: Layout, done: int) -> tuple[Rows, int] | None:
     """The rows, and the number of the last one; or None if the block ends within quotes."""
     names, skipped = layout.header.names, []
 
@@ -91,13 +91,14 @@ def _parse(block: bytes, layout: Layout, done: int) -> tuple[Rows, int] | None:
         return "skip"
 
     # An open quote swallows this closing row.
-    closing = "\n" * (block[-1:] not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
+    closing = "\n" * (rows[-1:] not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
+    block = b"".join([rows, closing.encode()])
     if not block.isascii():
         block.decode()  # Python's error is the one that the caller explains
     table = csv.read_csv(
-        pa.BufferReader(block + closing.encode()),
+        pa.BufferReader(block),
         # Arrow numbers the rows only when it reads on one thread.
-        csv.ReadOptions(column_names=names, block_size=len(block) + len(closing) + 1, use_threads=False),
+        csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
         csv.ParseOptions(
             delimiter=layout.delimiter,
             quote_char='"' if layout.is_quoted else False,

@@ -100,10 +100,12 @@ def add_in_place(
     """Add each new cell to the one of its key and class. Those that have none move to the front; returns how many."""
     left = 0
     for at in range(len(keys)):
-        if at + 16 < len(keys) and max(keys[at + 16], keys[at + 8]) < len(indptr):
-            prefetch(indptr, keys[at + 16])
-            prefetch(classes, indptr[keys[at + 8]])
-            prefetch(counts, indptr[keys[at + 8]])
+        if at + 48 < len(keys):
+            prefetch(indptr, keys[uint64(at + 48)])
+            soon = uint64(min(keys[uint64(at + 24)], len(indptr) - 2))
+            for cell in (indptr[soon], indptr[soon + uint64(1)] - 1):
+                prefetch(classes, cell)
+                prefetch(counts, cell)
         place = -1
         if keys[at] < len(indptr) - 1:
             for cell in range(indptr[keys[at]], indptr[keys[at] + 1]):

@@ -28,6 +28,10 @@ def scan_rows(
     words = bounds[first] + 1
     size = ends[words - 1] + 1
     for row in range(first, len(starts)):
+        # Rows may lie anywhere, as when they are taken in order of class.
+        coming = min(row + 1, len(starts) - 1)
+        for at in range(starts[coming], min(stops[coming], starts[coming] + 512), 64):
+            instructions.prefetch(text, at)
         status, size, words = scan(text, starts[row], stops[row], table, stream, size, ends, words)
         if status != DONE:
             return status, row
