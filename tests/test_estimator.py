@@ -129,7 +129,9 @@ def test_importing_loads_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 
-@pytest.mark.parametrize("last", ["é" * 50, None, np.nan, 7, "\ud800", "x " * 100_000], ids=lambda last: ascii(last)[:9])
+@pytest.mark.parametrize(
+    "last", ["é" * 50, None, np.nan, 7, "\ud800", "x " * 100_000], ids=lambda last: ascii(last)[:9]
+)
 def test_much_text_is_read_like_a_little(monkeypatch, last):
     texts, labels = [f"w{row % 7} and {row}" for row in range(1501)] + [last], np.arange(1502) % 2
     expected = NaiveBayes(tune=False).fit(texts, labels).predict_proba(texts)

@@ -45,27 +45,27 @@ def dovecot(program, capability=None):
         check=True,
         capture_output=True,
     )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_server(("127.0.0.1", 0)) as other:
+        port, plain_port = probe.getsockname()[1], other.getsockname()[1]
     as_user = f"default_internal_user = {owner.pw_name}\ndefault_login_user = {owner.pw_name}\ndefault_internal_group = {grp.getgrgid(owner.pw_gid).gr_name}"
     (folder / "conf").write_text(
         f"""{as_user if os.geteuid() else ""}
         {f"imap_capability = IMAP4rev1 {capability}" if capability else ""}
         protocols = imap\nlisten = 127.0.0.1\nbase_dir = {folder}/run\nstate_dir = {folder}/state\nlog_path = {folder}/log
         ssl_cert = <{folder}/cert\nssl_key = <{folder}/key\nmail_location = maildir:{folder}/mail-%u\nfirst_valid_uid = 1
-        auth_failure_delay = 0\nmail_fsync = never
+        auth_mechanisms = plain xoauth2\nauth_failure_delay = 0\nmail_fsync = never
         passdb {{\ndriver = passwd-file\nargs = username_format=%d {folder}/passwd\n}}
         userdb {{\ndriver = static\nargs = uid={owner.pw_uid} gid={owner.pw_gid} home={folder}\n}}
         namespace inbox {{\ninbox = yes\nmailbox Rubbish {{\nauto = create\nspecial_use = \\Junk\n}}\n}}
         service anvil {{\nchroot =\nunix_listener anvil-auth-penalty {{\nmode = 0\n}}\n}}
-        service imap-login {{\nchroot =\ninet_listener imap {{\nport = 0\n}}\ninet_listener imaps {{\nport = {port}\n}}\n}}
+        service imap-login {{\nchroot =\ninet_listener imap {{\nport = {plain_port}\n}}\ninet_listener imaps {{\nport = {port}\n}}\n}}
         """
     )
     (folder / "passwd").write_text(f"test:{{PLAIN}}{PASSWORD}\n")
     process = subprocess.Popen([program("dovecot"), "-F", "-c", folder / "conf"])
     try:
         wait_until(lambda: process.poll() is not None or (folder / "run/master.pid").exists())
-        yield SimpleNamespace(port=port, folder=folder)
+        yield SimpleNamespace(port=port, plain_port=plain_port, folder=folder)
     finally:
         process.terminate()
         process.wait()
@@ -246,3 +246,15 @@ def test_a_server_that_cannot_move_safely_is_refused(program, run, monkeypatch):
     monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
     with dovecot(program, "IDLE") as server:
         assert "neither MOVE nor UIDPLUS" in Mailbox(server, run).sort(fails=True)
+
+
+@pytest.mark.parametrize("way", ["starttls", "oauth"])
+def test_other_ways_to_log_in(box, way):
+    # This server takes the password as a token too.
+    box.sort(*(["--oauth"] if way == "oauth" else ["--security", "starttls", "--port", box.server.plain_port]))
+    assert box.learned() == (15, 15)
+
+
+def test_the_inbox_cannot_be_the_junk_folder(box):
+    assert "cannot be both" in box.sort("--junk", "inbox", fails=True)
+    assert box.learned() == (0, 0)

@@ -164,6 +164,18 @@ def test_stalled_and_senseless_clients_do_not_disturb_the_rest(serve):
         connection.close()
 
 
+def test_a_burst_of_stalled_clients_costs_a_good_one_nothing(serve):
+    server = serve("--max-connections", 5)
+    # While it is stopped they queue up, and are then all accepted at once.
+    server.send_signal(signal.SIGSTOP)
+    *stalled, good = [socket.create_connection(("127.0.0.1", server.port), 30) for _ in range(40)]
+    good.sendall(request("CHECK", SPAM))
+    server.send_signal(signal.SIGCONT)
+    assert b"Spam: True" in good.makefile("rb").read()
+    for connection in (*stalled, good):
+        connection.close()
+
+
 def test_a_slow_client_runs_out_of_time(serve):
     with (
         socket.create_connection(("127.0.0.1", serve("--timeout", 0.2).port), 30) as connection,

@@ -1,14 +1,20 @@
+import bz2
+import gzip
 import json
+import lzma
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
 import tarfile
 import time
+from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
-from mailbag import message, write_mbox
+from mailbag import mbox, message, write_mbox
 
 from naively.mail import bulk
 
@@ -170,3 +176,48 @@ def test_the_classroom_filter_from_the_command_line(run, corpora):
     ]
     right = {line.replace("\t", " cse312/") for line in Path("cse312/index-test.tsv").read_text().splitlines()}
     assert (sum(f"{row[0]} {row[-1]}" in right for row in rows), len(rows) - 1) == (473, 500)
+
+
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, lzma.compress, partial(pa.compress, codec="zstd", asbytes=True)]
+)
+def test_compressed_mail_is_the_same_mail(run, trained, pack):
+    Path("packed").write_bytes(pack(Path("ham.mbox").read_bytes()))
+    assert "0 learned, 0 moved to the other class, 20 already known" in run("mail", "learn", "--ham", "packed").stderr
+    Path("cut").write_bytes(Path("packed").read_bytes()[:-40])
+    assert "Cannot read cut" in run("mail", "learn", "--spam", "cut", fails=True).stderr
+    assert counts(run) == (20, 20)
+
+
+def test_an_archive_is_refused(run, trained):
+    for name in (shutil.make_archive(f"../{kind}", kind, base_dir="ham.mbox") for kind in ("zip", "tar", "gztar")):
+        assert "is an archive" in run("mail", "learn", "--ham", name, fails=True).stderr
+
+
+def test_mailboxes_as_mail_programs_keep_them(run, trained):
+    before, ham, spam = dump(run), message("ham", 1), message("spam", 1)
+    Path("box").mkdir()
+    files = {
+        "1.emlx": b"%d     \n%b<?xml version='1.0'?><plist><dict></dict></plist>" % (len(ham), ham),
+        "Inbox": mbox([b"X-Mozilla-Status: 0001\n" + ham, b"X-Mozilla-Status: 0009\n" + spam]),
+        "All mail.mbox": mbox([b"X-Gmail-Labels: Inbox\n" + ham, b"X-Gmail-Labels: Unread,Spam\n" + spam]),
+        "Junk": mbox([spam]),
+        "Info.plist": b"<plist/>",
+        "empty": b"",
+    }
+    for name, content in files.items():
+        Path("box", name).write_bytes(content)
+    assert "3 already known, 3 skipped" in run("mail", "learn", "--ham", "box").stderr
+    assert dump(run) == before
+
+
+def test_one_message_of_an_mbox_and_many_paths_after_one_flag(run, trained):
+    assert verdicts(run, "ham.mbox:3") == verdicts(run, "ham.mbox")[2:3]
+    assert "2 moved" in run("mail", "learn", "--spam", "ham.mbox:3", "ham.mbox:4", "--ham", "ham.mbox:5").stderr
+    assert "no message 21" in run("mail", "explain", "ham.mbox:21", fails=True).stderr
+
+
+def test_contradictions_are_refused(run, trained):
+    assert "both ham and spam" in run("mail", "learn", "--ham", "ham.mbox", "--spam", "ham.mbox", fails=True).stderr
+    assert "above the spam cut-off" in run("mail", "classify", "--ham-cutoff", 0.999, "ham.mbox", fails=True).stderr
+    assert "no store" in run("mail", "prune", "--db", "typo", fails=True).stderr

@@ -11,7 +11,6 @@ from naively.cli.evaluate import evaluate, report
 from naively.cli.explain import explain
 from naively.cli.inspect import inspect
 from naively.cli.mail import mail
-from naively.cli.mail_services import imap, serve
 from naively.cli.predict import predict
 from naively.cli.revise import forget, merge, update
 from naively.cli.train import train
@@ -47,7 +46,5 @@ def app() -> None:
     """
 
 
-mail.add_command(serve)
-mail.add_command(imap)
 for command in (train, predict, explain, evaluate, inspect, report, update, forget, merge, mail):
     app.add_command(command)

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from naively.cli.messages import print_json, tell
-from naively.cli.options import reads_data, refuse_overwriting, sets_model, target_option, weight_option, with_target
+from naively.cli.options import (
+    json_option,
+    reads_data,
+    refuse_overwriting,
+    sets_model,
+    target_option,
+    weight_option,
+    with_target,
+)
 
 if TYPE_CHECKING:
     from naively.files.request import Request
@@ -20,7 +28,7 @@ if TYPE_CHECKING:
 @target_option
 @click.option("--folds", type=click.IntRange(2, 100), metavar="K", help="With no model, cross-validate. [default: 5]")
 @weight_option
-@click.option("--json", "as_json", is_flag=True, help="The figures as JSON.")
+@json_option
 @sets_model
 @reads_data
 def evaluate(

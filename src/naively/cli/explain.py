@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from naively.cli.messages import print_json
-from naively.cli.options import reads_data
+from naively.cli.options import json_option, reads_data
 from naively.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--steps", "shows_steps", is_flag=True, help="Set out the calculation as a textbook does.")
 @click.option("--against", metavar="CLASS", help="The class to compare the prediction with. [default: the runner-up]")
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many reasons to list.")
-@click.option("--json", "as_json", is_flag=True, help="A list with all the evidence for each row.")
+@json_option
 @reads_data
 def explain(
     model_path: str,

@@ -3,6 +3,7 @@
 import click
 
 from naively.cli.messages import announce_compiling, print_json
+from naively.cli.options import json_option
 
 # A model with no more columns than this shows all its likelihood tables unasked.
 _FEW_COLUMNS = 8
@@ -12,7 +13,7 @@ _FEW_COLUMNS = 8
 @click.argument("model_path", metavar="MODEL")
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="Show this column's likelihoods by class.")
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many values to list.")
-@click.option("--json", "as_json", is_flag=True, help="All the figures as JSON.")
+@json_option
 def inspect(model_path: str, columns: tuple[str, ...], top: int, as_json: bool) -> None:
     """Show what a model has learned: priors, column weights, telling values and likelihoods.
 

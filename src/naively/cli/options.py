@@ -12,6 +12,7 @@ from naively.cli.messages import announce_compiling, progress, tell
 Command = Callable[..., Any]
 
 target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Write all of it as JSON.")
 weight_option = click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts.")
 
 

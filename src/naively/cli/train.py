@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from naively.cli.messages import print_json
-from naively.cli.options import reads_data, refuse_overwriting, sets_model, target_option, weight_option
+from naively.cli.options import json_option, reads_data, refuse_overwriting, sets_model, target_option, weight_option
 from naively.cli.revise import save
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--output", "-o", metavar="MODEL", help="Where to save the model. [default: DATA's name, with .naively]")
 @weight_option
 @click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, whose workers can see DATA.")
-@click.option("--json", "as_json", is_flag=True, help="What was chosen, and the estimate of accuracy, as JSON.")
+@json_option
 @sets_model
 @reads_data
 def train(

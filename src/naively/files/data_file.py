@@ -89,7 +89,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
         raise InputError(
             f"Cannot read {name}: part of it is not text in {encoding}. If it is text, give --encoding."
         ) from None
-    except (InputError, *DAMAGE) as error:
+    except DAMAGE as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     if skipped:
         about_file.tell(f"has {skipped:,} empty row(s), or copies of its header, which were skipped.")

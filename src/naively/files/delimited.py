@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any, BinaryIO
 
 import chardet
@@ -13,12 +14,13 @@ from naively.errors import InputError
 from naively.files.layout import Layout, find_layout
 from naively.files.request import Request, Rows
 
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
 LONGEST_ROW = 1 << 22
 _SAMPLE = 1 << 20
 _CLOSING = "\x02end of block\x03"
 
 
-def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[str, str, bool]:
+def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
     """The start of a file as text, its encoding, and whether that is all of it."""
     with open_file() as file:
         sample = file.read(_SAMPLE)
@@ -36,9 +38,7 @@ def text_sample(open_file: Callable[[], BinaryIO], request: Request) -> tuple[st
     return sample.decode(encoding).removeprefix("\ufeff"), encoding, is_whole
 
 
-def read_delimited(
-    open_file: Callable[[], BinaryIO], sample: str, encoding: str, is_whole: bool, request: Request
-) -> Iterator[Rows]:
+def read_delimited(open_file: Opener, sample: str, encoding: str, is_whole: bool, request: Request) -> Iterator[Rows]:
     layout = find_layout(sample, is_whole, request)
     if titles := layout.header.titles:
         request.tell(f"has {titles} line(s) above the table, which were skipped.")
@@ -91,7 +91,7 @@ def _parse(rows: memoryview, layout: Layout, done: int) -> tuple[Rows, int] | No
         return "skip"
 
     # An open quote swallows this closing row.
-    closing = "\n" * (rows[-1:] not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
+    closing = "\n" * (bytes(rows[-1:]) not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
     block = b"".join([rows, closing.encode()])
     if not block.isascii():
         block.decode()  # Python's error is the one that the caller explains

@@ -1,17 +1,15 @@
 """Recognising a file by its content, and reading the formats that are not delimited text."""
 
-import bz2
 import csv
 import gzip
 import io
 import json
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +17,13 @@ import pyarrow as pa
 from naively.columns.cells import spell
 from naively.columns.table import fold_name
 from naively.errors import InputError, listing, suggest
-from naively.files.delimited import LONGEST_ROW, read_delimited, text_sample
+from naively.files.delimited import LONGEST_ROW, Opener, read_delimited, text_sample
 from naively.files.documents import is_mail, read_documents
 from naively.files.layout import find_header, unique_names
 from naively.files.request import Request, Rows, in_pieces
-
-Opener = Callable[[], BinaryIO]
+from naively.unpacking import damage, unpacked
 
 _ROWS_A_PIECE = 8192
-_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda path: io.BufferedReader(pa.input_stream(str(path), "zstd")),
-}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _ARFF_VALUE = r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^,]*?)\s*(?:,|$)"""
 
@@ -42,6 +33,8 @@ def read_rows(path: Path, request: Request) -> Iterator[Rows]:
         return read_documents(path, request)
     with path.open("rb") as file:
         start = file.read(8192)
+    with _opened(path, []) as file:
+        content = file.read(8192)
     if start.startswith(b"PAR1"):
         return _read_parquet(path)
     members = _zip_members(path) if start.startswith(b"PK\x03\x04") else []
@@ -50,18 +43,18 @@ def read_rows(path: Path, request: Request) -> Iterator[Rows]:
     if len(members) > 1:
         raise InputError(f"it holds several files: {listing(members)}. Unpack it, and name those to read.")
     if (
-        is_mail(start)
+        is_mail(content)
         and path.suffix.lower() not in (".csv", ".tsv")
         and not (request.text_column and path.suffix == ".txt")
     ):
         return read_documents(path, request)
-    start = re.sub(rb"^BZh\d", b"BZh9", start)
-    unpack = next(
-        (unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), lambda path: path.open("rb")
-    )
-    if members:
-        return _read_text(lambda: cast(BinaryIO, zipfile.ZipFile(path).open(members[0])), members[0], request)
-    return _read_text(lambda: unpack(path), path.name, request)
+    return _read_text(lambda: _opened(path, members), members[0] if members else path.name, request)
+
+
+@contextmanager
+def _opened(path: Path, members: list[str]) -> Iterator[BinaryIO]:
+    with zipfile.ZipFile(path).open(members[0]) if members else path.open("rb") as file:
+        yield unpacked(file)
 
 
 def _zip_members(path: Path) -> list[str]:
@@ -73,7 +66,7 @@ def _read_text(open_file: Opener, name: str, request: Request) -> Iterator[Rows]
     sample, encoding, is_whole = text_sample(open_file, request)
 
     def lines() -> Iterator[tuple[int, str]]:
-        with io.TextIOWrapper(open_file(), "utf-8-sig" if encoding == "utf-8" else encoding) as file:
+        with open_file() as raw, io.TextIOWrapper(raw, "utf-8-sig" if encoding == "utf-8" else encoding) as file:
             for number, line in enumerate(iter(lambda: file.readline(LONGEST_ROW), ""), 1):
                 if len(line) == LONGEST_ROW:
                     raise InputError(f"line {number} is longer than the limit of {LONGEST_ROW >> 20} MB.")
@@ -225,5 +218,5 @@ def _read_arff(lines: Iterator[tuple[int, str]]) -> Iterator[Rows]:
     return _as_rows(unique_names(list(kinds)), rows(), categories=nominal)
 
 
-# What the readers' libraries raise on a file that is cut short or is not what it seems.
-DAMAGE = (EOFError, csv.Error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+# What the readers and their libraries raise on a file that is cut short or is not what it seems.
+DAMAGE = damage(InputError, csv.Error, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowException)

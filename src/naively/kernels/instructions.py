@@ -141,6 +141,19 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 
 @instruction
+def load_seven(_: Any, text: Any, at: Any, most: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide, size = ir.IntType(64), arguments[2]
+        eight = builder.load(
+            builder.bitcast(_address(context, builder, signature, arguments), wide.as_pointer()), align=1
+        )
+        bits = builder.mul(builder.select(builder.icmp_signed("<", size, wide(7)), size, wide(7)), wide(8))
+        return builder.and_(eight, builder.not_(builder.shl(wide(-1), bits)))
+
+    return types.int64(text, types.int64, types.int64), generate
+
+
+@instruction
 def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any, shift: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         block = _load_block(builder, _address(context, builder, signature, arguments))

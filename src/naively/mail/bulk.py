@@ -12,23 +12,25 @@ from itertools import chain, islice
 
 from naively import threads
 from naively.mail.engine import Engine, Texts, Tokens
-from naively.mail.mailboxes import files_at, messages_in
-from naively.mail.store import Store
+from naively.mail.mailboxes import files_at, is_withdrawn, messages_in, numbered
+from naively.mail.store import HAM, Store
 from naively.mail.verdict import Verdict, judge
 
 # A task holds small files by name, for a worker to read, and the messages of large ones.
 Task = list[str | tuple[str, bytes]]
 
+# Paths, with the label that their messages are to be learned as, if any.
+Groups = Sequence[tuple[Iterable[str], int | None]]
 # One task alone is interpreted, which is quicker than loading the compiled loops.
 _FIRST_TASK, _LATER_TASKS = 1 << 18, 1 << 21
 _TASKS_AHEAD = 48
 _KEYS_A_COMMIT = 12_000_000
 
 
-def _tasks(paths: Iterable[str], is_single: bool) -> Iterator[Task]:
+def _tasks(paths: Iterable[str], label: int | None, is_single: bool) -> Iterator[Task]:
     task: Task = []
     size, limit = 0, _FIRST_TASK
-    for path, file_size in chain.from_iterable(map(files_at, paths)):
+    for path, file_size in (file for given in paths for file in files_at(given, skips_junk=label == HAM)):
         items: Iterable[str | tuple[str, bytes]] = [path] if file_size < _FIRST_TASK else messages_in(path, is_single)
         for item in items:
             if size > limit:
@@ -39,9 +41,14 @@ def _tasks(paths: Iterable[str], is_single: bool) -> Iterator[Task]:
     yield task
 
 
-def _read(task: Task, is_single: bool) -> Texts:
+def _read(task: Task, label: int | None, is_single: bool) -> Texts:
+    """Messages that are no lesson for this label are left empty."""
+    found = chain.from_iterable(messages_in(item, is_single) if isinstance(item, str) else [item] for item in task)
+    if label is None:
+        return Texts(found)
     return Texts(
-        chain.from_iterable(messages_in(item, is_single) if isinstance(item, str) else [item] for item in task)
+        (source, b"" if ":" in source and numbered(source) and is_withdrawn(message, label == HAM) else message)
+        for source, message in found
     )
 
 
@@ -55,39 +62,39 @@ def _start_worker() -> None:
         threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
 
 
-def tokenize(groups: Sequence[Iterable[str]], is_single: bool = False) -> Iterator[tuple[int, Engine, Tokens]]:
-    """The messages at each group's paths, in order, a batch at a time with its group's place.
+def tokenize(groups: Groups, is_single: bool = False) -> Iterator[tuple[int | None, Engine, Tokens]]:
+    """The messages at each group's paths, in order, a batch at a time with its group's label.
 
     With `is_single`, no file is taken for an mbox.
     """
-    tasks = ((place, task) for place, paths in enumerate(groups) for task in _tasks(paths, is_single))
+    tasks = ((label, task) for paths, label in groups for task in _tasks(paths, label, is_single))
     first = list(islice(tasks, len(groups) + 1))
     if len(first) <= len(groups):
         engine = Engine()
-        yield from ((place, engine, engine.tokens(_read(task, is_single))) for place, task in first)
+        yield from ((label, engine, engine.tokens(_read(task, label, is_single))) for label, task in first)
         return
     pool = ProcessPoolExecutor(min(threads.count(), 8), initializer=_start_worker)
     try:
-        jobs = ((place, pool.submit(_read, task, is_single)) for place, task in chain(first, tasks))
-        waiting: deque[tuple[int, Future[Texts]]] = deque(islice(jobs, _TASKS_AHEAD))
+        jobs = ((label, pool.submit(_read, task, label, is_single)) for label, task in chain(first, tasks))
+        waiting: deque[tuple[int | None, Future[Texts]]] = deque(islice(jobs, _TASKS_AHEAD))
         from naively.mail.compiled import CompiledEngine
 
         engine = CompiledEngine()
         while waiting:
-            place, job = waiting.popleft()
+            label, job = waiting.popleft()
             waiting.extend(islice(jobs, 1))
-            yield place, engine, engine.tokens(job.result())
+            yield label, engine, engine.tokens(job.result())
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def learn(store: Store, groups: Sequence[tuple[Iterable[str], int | None]]) -> Counter[str]:
+def learn(store: Store, groups: Groups) -> Counter[str]:
     """Give the messages at each group's paths its label; None forgets them. Each commit holds whole messages."""
     outcomes: Counter[str] = Counter()
     lessons: list[tuple[Tokens, int | None]] = []
     engine = Engine()
-    for place, engine, tokens in tokenize([paths for paths, _ in groups]):
-        lessons.append((tokens, groups[place][1]))
+    for label, engine, tokens in tokenize(groups):
+        lessons.append((tokens, label))
         if sum(len(waiting.keys) + 50 * len(waiting) for waiting, _ in lessons) > _KEYS_A_COMMIT:
             outcomes.update(store.learn(engine, lessons))
             lessons = []
@@ -97,6 +104,6 @@ def learn(store: Store, groups: Sequence[tuple[Iterable[str], int | None]]) -> C
 
 def classify(store: Store, paths: Iterable[str]) -> Iterator[tuple[str, Verdict]]:
     counts = None
-    for _, engine, tokens in tokenize([paths]):
+    for _, engine, tokens in tokenize([(paths, None)]):
         counts = counts or store.counts(engine, engine.buckets_of(tokens.keys) if type(engine) is Engine else None)
         yield from zip(tokens.sources, judge(engine, counts, tokens), strict=True)

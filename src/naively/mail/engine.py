@@ -7,7 +7,7 @@ from array import array
 from itertools import accumulate
 
 from naively.mail import entries, evidence, keys
-from naively.mail.fields import LONGEST_FIELD, fields_of
+from naively.mail.fields import fields_of
 from naively.mail.keys import N_FIELDS
 from naively.text.characters import CharacterTable, character_table
 from naively.text.scanner import DONE, NEEDS_ROOM, SLACK
@@ -87,9 +87,9 @@ class Engine:
             stop - start
             for start, stop in zip(texts.bounds[::N_FIELDS], texts.bounds[N_FIELDS::N_FIELDS], strict=False)
         ]
-        # A message has at most a word and a pair for each byte, and its table of seen keys is at most twice that.
-        most = min(4 * max(sizes, default=0) + 64, 8 * LONGEST_FIELD * N_FIELDS)
-        found, seen = self.empty(len(texts.data) // 2 + most), self.empty(1 << most.bit_length())
+        # A message has at most a word and a pair for each byte.
+        most = 2 * max(sizes, default=0) + 16
+        found, seen = self.empty(len(texts.data) // 3 + most), self.empty(2 << most.bit_length())
         places = self.empty(len(found) * with_places)
         stream = ends = self.empty(0)
         given = self.view(texts.data, "B"), self.numbers(texts.bounds)

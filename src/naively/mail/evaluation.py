@@ -29,7 +29,7 @@ def read_index(path: str) -> list[tuple[str, str]]:
 
 def online(messages: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Verdict]]:
     """Each message's label, and its verdict before it was learned. The counts stay in memory."""
-    batches = list(tokenize([[path for _, path in messages]], is_single=True))
+    batches = list(tokenize([([path for _, path in messages], None)], is_single=True))
     if sum(len(tokens) for _, _, tokens in batches) != len(messages):
         raise InputError("Each line of an index must name one message, not a folder.")
     distinct, ids = np.unique(

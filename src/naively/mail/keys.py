@@ -6,7 +6,8 @@ The low five bits of a key are its *view*: twice its field, plus one for a pair.
 from __future__ import annotations
 
 from naively.mail.fields import FIELDS
-from naively.text.scanner import BLANK, DONE, scan
+from naively.text.blocks import load_seven
+from naively.text.scanner import DONE, scan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,27 +43,24 @@ def message_keys(
 
     Returns the scanner's status, the new `found`, and the sum of the keys.
     """
-    size = 64
-    while size < min(2 * (bounds[first + N_FIELDS] - bounds[first]) + 8, len(seen)):
-        size *= 2
-    for slot in range(size):
-        seen[slot] = 0
-    total, limit = 0, min(found + size, len(keys)) - 2
+    total = 0
     for field in range(N_FIELDS):
-        status, length, words = scan(text, bounds[first + field], bounds[first + field + 1], table, stream, 1, ends, 1)
+        status, _, words = scan(text, bounds[first + field], bounds[first + field + 1], table, stream, 1, ends, 1)
         if status != DONE:
             return status, found, total
-        # Each word's hash takes the place of its end. These loops avoid branches, which would often be mispredicted.
-        value, word = field + 1, 0
-        for at in range(1, length):
-            byte = stream[at & _BITS]
-            ends[word & _BITS] = value
-            goes_on = (BLANK - byte) >> 9  # all ones within a word, and 0 at a separator
-            value = ((value ^ byte) * 0x100000001B3 & _BITS & goes_on) | (field + 1 & ~goes_on)
-            word += 1 + goes_on
-        before = 0
-        for word in range(min(words - 1, (limit - found) >> 1)):
-            value = mix(ends[word])
+        # Only what expands when it is normalised can have more words than there is room for.
+        words, size = min(words - 1, bounds[first + field + 1] - bounds[first + field]), 16
+        while size < min(8 * words, len(seen)):
+            size *= 2
+        for slot in range(size):
+            seen[slot] = 0
+        ends[0] = before = 0
+        for word in range(words):
+            start, stop = ends[word] + 1, ends[word + 1]
+            value = mix(load_seven(stream, start, stop - start) + field)
+            for at in range(start + 7, stop, 7):
+                value = mix(value ^ load_seven(stream, at, stop - at))
+            # This avoids branches, which would often be mispredicted.
             for is_pair in range(2):
                 key = (mix(before * 3 + value & _BITS) if is_pair else value) << VIEW_BITS | 2 * field + is_pair
                 slot = key >> VIEW_BITS & size - 1

@@ -6,8 +6,12 @@ import os
 import re
 import sys
 from contextlib import nullcontext
+from itertools import chain
 
+from naively.errors import InputError
 from naively.mail.mime import LARGEST_MESSAGE
+from naively.mail.stamp import header_end
+from naively.unpacking import damage, unpacked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,10 +23,16 @@ _ENVELOPE = re.compile(rb"\nFrom (?:\S{0,300}[ \r]{0,9}|[^\n]{0,300}\d\d?:\d\d[^
 _LONGEST_ENVELOPE = 512
 _BLOCK = 1 << 20
 # What mail programs keep beside the messages.
-_NOT_MAIL = re.compile(r"\.|dovecot|courier|(maildirfolder|maildirsize|subscriptions|cyrus\.\w+|Thumbs\.db|.*\.msf)$")
+_NOT_MAIL = re.compile(
+    r"\.|dovecot|courier|(maildirfolder|maildirsize|subscriptions|cyrus\.\w+|Thumbs\.db|table_of_contents|Attachments"
+    r"|archive_browser\.html|filterlog\.html|(msgFilterRules|popstate)\.dat|.*\.(msf|plist|emlxpart))$"
+)
+_JUNK_FOLDER = r"(?i)(junk([ _]e?-?mail)?|spam|bulk mail)(\.mbox|\.sbd)?"
+# Apple Mail puts a message's size before it, and its flags after.
+_EMLX = rb"(\d{1,12}) *\r?\n(?=[!-9;-~]+:)"
 
 
-def files_at(path: str) -> Iterator[tuple[str, int]]:
+def files_at(path: str, skips_junk: bool = False) -> Iterator[tuple[str, int]]:
     """Each file with its size. Hidden folders, such as a Maildir's .Junk, are other mailboxes and are left out."""
     if path == "-" or not os.path.isdir(path):
         yield path, os.stat(path).st_size if path != "-" and os.path.isfile(path) else sys.maxsize
@@ -30,27 +40,60 @@ def files_at(path: str) -> Iterator[tuple[str, int]]:
     with os.scandir(path) as listing:
         found = sorted(listing, key=lambda entry: entry.name)
     is_maildir = {"cur", "new"} <= {entry.name for entry in found}
+    is_junk = re.compile(_JUNK_FOLDER).fullmatch
     for entry in found:
         if _NOT_MAIL.match(entry.name) or (is_maildir and entry.name not in ("cur", "new")):
+            continue
+        if skips_junk and is_junk(entry.name):
             continue
         if entry.is_file():
             yield entry.path, entry.stat().st_size
         elif entry.is_dir(follow_symlinks=False):
-            yield from files_at(entry.path)
+            yield from files_at(entry.path, skips_junk)
+
+
+def numbered(path: str) -> tuple[str, int] | None:
+    """The mbox and the number in `path:N`, unless a file has that very name."""
+    mbox, _, number = path.rpartition(":")
+    return (mbox, int(number)) if number.isdecimal() and os.path.isfile(mbox) and not os.path.exists(path) else None
 
 
 def messages_in(path: str, is_single: bool = False) -> Iterator[tuple[str, bytes]]:
     """Each message of one file with its source: the path, or `path:N` where there are several."""
-    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb", 1 << 16) as file:
-        # A Maildir has one message a file, whatever its body quotes.
-        messages = split(file, is_single or path.rpartition(os.sep)[0].rpartition(os.sep)[2] in ("cur", "new"))
-        first, second = next(messages), next(messages, None)
-        if second is None:
-            yield path, first
-            return
-        yield from ((f"{path}:1", first), (f"{path}:2", second))
-        for number, message in enumerate(messages, 3):
+    if one := numbered(path):
+        for number, (_, message) in enumerate(messages_in(one[0]), 1):
+            if number == one[1]:
+                yield path, message
+                return
+        raise InputError(f"{one[0]} has no message {one[1]}.")
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb", 1 << 14) as file:
+        try:
+            # A Maildir has one message a file, whatever its body quotes.
+            is_single = is_single or path.rpartition(os.sep)[0].rpartition(os.sep)[2] in ("cur", "new")
+            yield from _with_sources(path, split(unpacked(file), is_single))
+        except damage(OSError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def _with_sources(path: str, messages: Iterator[bytes]) -> Iterator[tuple[str, bytes]]:
+    first, second = next(messages), next(messages, None)
+    if second is not None:
+        for number, message in enumerate(chain([first, second], messages), 1):
             yield f"{path}:{number}", message
+    elif first.startswith(b"PK\x03\x04") or first.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise InputError(f"{path} is an archive. Unpack it, and name the mailboxes within it.")
+    elif first[:1].isdigit() and (size := re.match(_EMLX, first)):
+        yield path, first[size.end() : size.end() + int(size[1])]
+    else:
+        yield path, first
+
+
+def is_withdrawn(message: bytes, as_ham: bool) -> bool:
+    """Whether an mbox only seems to hold a message: Thunderbird has deleted it, or Gmail has it in Spam."""
+    head = message[: header_end(message)]
+    if (status := re.search(rb"\nX-Mozilla-Status: ([0-9a-fA-F]{4})", head)) and int(status[1], 16) & 8:
+        return True
+    return as_ham and re.search(rb"\nX-Gmail-Labels:(?:.*,)? ?Spam(?:,|\r?\n)", head) is not None
 
 
 def split(file: BinaryIO, is_single: bool = False, most: int = LARGEST_MESSAGE) -> Iterator[bytes]:

@@ -54,6 +54,12 @@ def default_path() -> str:
     return os.environ.get("NAIVELY_DB") or os.path.join(folder, "naively", "mail.db")
 
 
+def _outcome(before: int | None, label: int | None) -> str:
+    if before == label:
+        return "unchanged"
+    return "learned" if before is None else "forgotten" if label is None else "moved"
+
+
 class Counts:
     """What the store held at one moment: how many messages of each class, and the entries of some buckets."""
 
@@ -190,27 +196,23 @@ class Store:
         return self._whole or self.counts(engine, engine.buckets_of(tokens.keys))
 
     def learn(self, engine: Engine, lessons: Sequence[tuple[Tokens, int | None]]) -> dict[str, int]:
-        """Give each batch of messages its label, or with None forget it. Returns how many met with each outcome."""
+        """Give each batch of messages its label, or with None forget it. Returns how many met with each outcome.
+
+        A message without tokens, as from a pipe that failed, is skipped.
+        """
         return self.write(lambda: self._learn(engine, lessons))
 
     def _learn(self, engine: Engine, lessons: Sequence[tuple[Tokens, int | None]]) -> dict[str, int]:
-        outcomes = dict.fromkeys(("learned", "moved", "forgotten", "unchanged"), 0)
+        outcomes = dict.fromkeys(("learned", "moved", "forgotten", "unchanged", "skipped"), 0)
         work, gained = [], [0, 0]
         for tokens, label in lessons:
             for message, digest in enumerate(tokens.digests):
                 before = self.label_of(digest)
-                outcomes[
-                    "unchanged"
-                    if before == label
-                    else "learned"
-                    if before is None
-                    else "forgotten"
-                    if label is None
-                    else "moved"
-                ] += 1
-                if before == label:
-                    continue
                 span = tokens.keys, tokens.bounds[message], tokens.bounds[message + 1]
+                outcome = "skipped" if span[1] == span[2] else _outcome(before, label)
+                outcomes[outcome] += 1
+                if outcome in ("skipped", "unchanged"):
+                    continue
                 if before is not None:
                     self.db.execute("DELETE FROM messages WHERE digest = ?", (digest,))
                     work.append((*span, REMOVE_HAM + before))

@@ -16,6 +16,7 @@ from naively.mail.fields import FIELDS
 from naively.mail.keys import TOKENIZER_VERSION, VIEW_BITS
 from naively.mail.store import FORMAT_VERSION, LABELS, Store, StoreError
 from naively.mail.verdict import why_unready
+from naively.unpacking import damage
 
 _HEADING = f"naively mail store\t{FORMAT_VERSION}\t{TOKENIZER_VERSION}"
 
@@ -126,5 +127,5 @@ def _restore_lines(store: Store, lines: Iterable[str]) -> Iterator[tuple[int, by
                 raise ValueError("it is of no known kind")
         if not has_ended:
             raise ValueError("the dump stops short")
-    except (ValueError, IndexError, OverflowError, sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
+    except damage(ValueError, IndexError, OverflowError, sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
         raise StoreError(f"Cannot restore from line {number}: {error}. The store is as it was.") from None

@@ -1,4 +1,4 @@
-"""What the scanner does to 64 bytes at once. The compiler puts a few vector instructions in the place of each."""
+"""What the scanner does to many bytes at once. The compiler puts a few instructions in the place of each."""
 
 from __future__ import annotations
 
@@ -34,6 +34,11 @@ def lowest_bit(bits: int) -> int:
 
 def count_bits(bits: int) -> int:
     return bits.bit_count()
+
+
+def load_seven(text: Buffer, at: int, most: int) -> int:
+    """Up to seven bytes as a number, the first lowest. The text must go on for eight."""
+    return int.from_bytes(text[at : at + min(most, 7)], "little")
 
 
 def copy_block(source: Buffer, at: int, target: Buffer, to: int, shift: int) -> None:

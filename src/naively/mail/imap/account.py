@@ -80,10 +80,17 @@ class Account:
         return client
 
 
-def junk_folder(client: Any, given: str | None) -> str:
+def junk_folder(client: Any, given: str | None, inbox: str) -> str:
+    junk = _find_junk(client, given, inbox)
+    if junk.casefold() == inbox.casefold():
+        raise NaivelyError(f"{junk} cannot be both the Inbox and the junk folder. Check --inbox and --junk.")
+    return junk
+
+
+def _find_junk(client: Any, given: str | None, inbox: str) -> str:
     if given and client.folder_exists(given):
         return given
     if not given and (found := client.find_special_folder(rb"\Junk")):
         return str(found)
-    folders = [name for _, _, name in client.list_folders()]
+    folders = [name for _, _, name in client.list_folders() if name != inbox]
     raise NaivelyError(f"There is no folder {given or 'for junk'}. Name one of {listing(folders)} with --junk.")

@@ -38,7 +38,7 @@ class Watch:
                         Folders(client, self.is_dry),
                         name,
                         self.inbox,
-                        junk_folder(client, self.junk),
+                        junk_folder(client, self.junk, self.inbox),
                         self._moved,
                         self.cutoffs,
                     )

@@ -34,6 +34,7 @@ class Server:
         self._tasks: set[asyncio.Task[None]] = set()
         # The connections that we are waiting on, longest first, with the bytes held for each.
         self._waiting: dict[asyncio.StreamWriter, int] = {}
+        self._n_working = 0
         # Learning can wait for a lock, so it has a thread of its own.
         self._judges, self._learner = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
 
@@ -61,6 +62,8 @@ class Server:
 
     def _wait_on(self, writer: asyncio.StreamWriter, size: int) -> None:
         """Past a limit, the client that has kept us waiting longest makes way."""
+        if writer.is_closing():
+            raise ConnectionAbortedError
         self._waiting[writer] = size
         while len(self._waiting) > self._limits.connections or (
             size > 1 << 20 and sum(self._waiting.values()) > max(_MOST_BYTES_HELD, size)
@@ -83,8 +86,8 @@ class Server:
                 writer.transport.set_write_buffer_limits(0)
                 writer.write(reply)
                 await writer.drain()
-                if is_refused:
-                    # Closing with data unread would reset the connection before the client had read why.
+                if is_refused or reply == PONG:
+                    # Closing with data unread would reset the connection before the client had read the reply.
                     writer.write_eof()
                     while await reader.read(1 << 16):
                         pass
@@ -96,8 +99,6 @@ class Server:
             self._tasks.discard(task)
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
-        if len(self._tasks) - len(self._waiting) > self._limits.connections + 1:
-            raise Refusal(TRY_AGAIN, "too busy")
         self._wait_on(writer, 0)
         async with asyncio.timeout(self._limits.seconds):
             request, data = await self._read(reader, writer)
@@ -107,7 +108,13 @@ class Server:
         if request.verb != "TELL" and len(data) <= _QUICK and "compress" not in request.headers:
             return self._work(request, data)
         pool = self._learner if request.verb == "TELL" else self._judges
-        return await asyncio.get_running_loop().run_in_executor(pool, self._work, request, data)
+        if self._n_working >= self._limits.connections:
+            raise Refusal(TRY_AGAIN, "too busy")
+        self._n_working += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(pool, self._work, request, data)
+        finally:
+            self._n_working -= 1
 
     def _work(self, request: Request, data: bytes) -> bytes:
         request.set_message(data, self._limits.size)

@@ -83,7 +83,8 @@ class Service:
             return request.reply([])
         store = self._store(self._own_path(request) or self.shared, create=sets)
         lesson = tokens_of(self.engine, request.message), LABELS.index(label) if sets else None
-        has_changed = not store.learn(self.engine, [lesson])["unchanged"]
+        outcomes = store.learn(self.engine, [lesson])
+        has_changed = not outcomes["unchanged"] and not outcomes["skipped"]
         return request.reply(["DidSet: local" if sets else "DidRemove: local"] * has_changed)
 
     def _own_path(self, request: Request) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from naively.cli.mail import cutoff_options, cutoffs_of, db_option, open_store
+from naively.cli.mail.options import cutoff_options, cutoffs_of, db_option, open_store
 from naively.cli.messages import tell
 
 

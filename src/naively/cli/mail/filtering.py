@@ -1,41 +1,16 @@
-"""`naively mail`."""
+"""The commands that learn and judge messages."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
 import click
 
+from naively.cli.mail.options import MAILBOX, ManyPaths, cutoff_options, cutoffs_of, db_option, open_store
 from naively.cli.messages import print_json, tell
-from naively.cli.options import Command
+from naively.cli.options import json_option
 from naively.errors import printable
-
-_MAILBOX = click.Path(exists=True, allow_dash=True)
-db_option = click.option(
-    "--db", metavar="FILE", help="The store. [default: NAIVELY_DB, or the platform's place for data]"
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="The figures as JSON.")
-
-
-def cutoff_options(command: Command) -> Command:
-    def option(name: str, meaning: str) -> Callable[[Command], Command]:
-        return click.option(f"--{name}-cutoff", type=click.FloatRange(0, 1), metavar="P", help=meaning)
-
-    lower = option("ham", "Below this probability of spam, a message is ham. [default: 0.5]")
-    return lower(option("spam", "From this probability, a message is spam. [default: 0.99]")(command))
-
-
-def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[float, float]:
-    from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF
-
-    return HAM_CUTOFF if ham_cutoff is None else ham_cutoff, SPAM_CUTOFF if spam_cutoff is None else spam_cutoff
-
-
-def open_store(path: str | None, create: bool = False) -> Any:
-    from naively.mail.store import Store
-
-    return Store(path, create)
 
 
 def _warn_if_unready(store: Any) -> None:
@@ -48,26 +23,20 @@ def _warn_if_unready(store: Any) -> None:
 def _report(outcomes: Mapping[str, int], names: Mapping[str, str], store: Any, as_json: bool) -> None:
     ham, spam = store.totals()
     if as_json:
-        print_json({name: outcomes.get(name, 0) for name in names} | {"store": store.path, "ham": ham, "spam": spam})
+        print_json(
+            {name: outcomes.get(name, 0) for name in [*names, "skipped"]}
+            | {"store": store.path, "ham": ham, "spam": spam}
+        )
     else:
         done = ", ".join(f"{outcomes.get(name, 0):,} {words}" for name, words in names.items())
+        if skipped := outcomes.get("skipped"):
+            done += f", {skipped:,} skipped as empty, deleted, or filed as spam among ham"
         tell(f"{done}. {store.path} now holds {ham:,} ham and {spam:,} spam.")
 
 
-@click.group()
-def mail() -> None:
-    """A spam filter. A PATH is a message, an mbox, a Maildir, a folder of messages, or - for stdin.
-
-    \b
-    Example:
-      naively mail learn --ham ~/Maildir --spam ~/Maildir/.Junk
-      naively mail classify message.eml
-    """
-
-
-@mail.command()
-@click.option("--ham", multiple=True, type=_MAILBOX, help="Good mail.")
-@click.option("--spam", multiple=True, type=_MAILBOX, help="Spam.")
+@click.command(cls=ManyPaths)
+@click.option("--ham", multiple=True, type=MAILBOX, metavar="PATH...", help="Good mail.")
+@click.option("--spam", multiple=True, type=MAILBOX, metavar="PATH...", help="Spam.")
 @db_option
 @json_option
 def learn(ham: tuple[str, ...], spam: tuple[str, ...], db: str | None, as_json: bool) -> None:
@@ -82,6 +51,8 @@ def learn(ham: tuple[str, ...], spam: tuple[str, ...], db: str | None, as_json: 
 
     if not ham and not spam:
         raise click.UsageError("Give --ham PATH, --spam PATH, or both.")
+    for path in set(ham) & set(spam):
+        raise click.UsageError(printable(f"{path} is given as both ham and spam."))
     with open_store(db, create=True) as store:
         # Spam goes last, so that a Junk folder within the folder of ham ends up as spam.
         outcomes = bulk.learn(store, [(ham, HAM), (spam, SPAM)])
@@ -94,8 +65,8 @@ def learn(ham: tuple[str, ...], spam: tuple[str, ...], db: str | None, as_json: 
         _warn_if_unready(store)
 
 
-@mail.command()
-@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=MAILBOX)
 @db_option
 @json_option
 def forget(paths: tuple[str, ...], db: str | None, as_json: bool) -> None:
@@ -116,8 +87,8 @@ def forget(paths: tuple[str, ...], db: str | None, as_json: bool) -> None:
         )
 
 
-@mail.command()
-@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=MAILBOX)
 @db_option
 @cutoff_options
 def classify(paths: tuple[str, ...], db: str | None, **given: float | None) -> None:
@@ -138,7 +109,7 @@ def classify(paths: tuple[str, ...], db: str | None, **given: float | None) -> N
     sys.stdout.flush()
 
 
-@mail.command("filter")
+@click.command("filter")
 @db_option
 @cutoff_options
 def filter_(db: str | None, **given: float | None) -> None:
@@ -153,11 +124,11 @@ def filter_(db: str | None, **given: float | None) -> None:
     sys.exit(filter_message(db, *cutoffs_of(**given)))
 
 
-@mail.command()
-@click.argument("paths", nargs=-1, required=True, type=_MAILBOX)
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=MAILBOX)
 @click.option("--top", type=click.IntRange(1), default=15, show_default=True, help="How many tokens to list.")
 @db_option
-@click.option("--json", "as_json", is_flag=True, help="A list with all the evidence for each message.")
+@json_option
 def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> None:
     """Show the evidence for each message, by field and token. Positive is towards spam.
 
@@ -181,86 +152,7 @@ def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> 
             click.echo(f"{printable(source)}: {why.to_text()}\n")
 
 
-@mail.command()
-@db_option
-@json_option
-def stats(db: str | None, as_json: bool) -> None:
-    """Show which store is in use, and what it has learned.
-
-    \b
-    Example:
-      naively mail stats
-    """
-    from naively.mail import upkeep
-
-    with open_store(db) as store:
-        found = upkeep.stats(store)
-    if as_json:
-        print_json(found)
-        return
-    size = f"{found['bytes'] / 1e6:.1f} MB" if found["exists"] else "does not exist yet"
-    click.echo(f"Store:    {printable(found['store'])} ({size})")
-    click.echo(f"Messages: {found['ham']:,} ham, {found['spam']:,} spam")
-    click.echo(f"Tokens:   {found['tokens']:,}{', pruned' * found['pruned']}")
-    click.echo(
-        "".join(f"  {field:11}{count:>11,}\n" for field, count in found["tokens_by_field"].items() if count), nl=False
-    )
-    click.echo(f"Not ready: {found['not_ready']}." if found["not_ready"] else "Ready to judge.")
-
-
-@mail.command()
-@click.option("--max-tokens", type=click.IntRange(1), default=2_000_000, show_default=True, help="Each takes 16 bytes.")
-@db_option
-def prune(max_tokens: int, db: str | None) -> None:
-    """Bound the store's size by dropping its rarest tokens. Forgetting is then no longer exact.
-
-    \b
-    Example:
-      naively mail prune --max-tokens 1000000
-    """
-    from naively.mail import upkeep
-
-    with open_store(db) as store:
-        tell(f"Dropped {upkeep.prune(store, max_tokens):,} tokens from {store.path}.")
-
-
-@mail.command()
-@db_option
-def dump(db: str | None) -> None:
-    """Write the whole store to stdout as text.
-
-    \b
-    Example:
-      naively mail dump > backup.txt
-    """
-    from naively.mail import upkeep
-
-    with open_store(db) as store:
-        if not store.exists:
-            raise click.ClickException(printable(f"There is no store at {store.path}. Check --db."))
-        upkeep.dump(store, sys.stdout)
-    sys.stdout.flush()
-
-
-@mail.command()
-@click.argument("file", type=click.File(errors="replace"), default="-")
-@click.option("--replace", is_flag=True, help="Discard what the store has learned.")
-@db_option
-def restore(file: Any, replace: bool, db: str | None) -> None:
-    """Fill a store from a dump.
-
-    \b
-    Example:
-      naively mail restore backup.txt --db new.db
-    """
-    from naively.mail import upkeep
-
-    with open_store(db, create=True) as store:
-        upkeep.restore(store, file, replace)
-        tell("{} now holds {:,} ham and {:,} spam.".format(store.path, *store.totals()))
-
-
-@mail.command()
+@click.command()
 @click.argument("index")
 @click.option("--scores", metavar="FILE", help="Write each message's label, verdict and log-odds here.")
 @cutoff_options

@@ -1,0 +1,56 @@
+"""What the mail commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from naively.cli.options import Command
+
+
+class _Mailbox(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from naively.mail.mailboxes import numbered
+
+        return value if numbered(value) else super().convert(value, param, ctx)
+
+
+class ManyPaths(click.Command):
+    """Lets --ham and --spam take every path that follows, as a shell's glob gives them."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if words[-2:-1] in (["--ham"], ["--spam"]) and not word.startswith("-"):
+                words.append(words[-2])
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
+MAILBOX = _Mailbox(exists=True, allow_dash=True)
+db_option = click.option(
+    "--db", metavar="FILE", help="The store. [default: NAIVELY_DB, or the platform's place for data]"
+)
+
+
+def cutoff_options(command: Command) -> Command:
+    def option(name: str, meaning: str) -> Callable[[Command], Command]:
+        return click.option(f"--{name}-cutoff", type=click.FloatRange(0, 1), metavar="P", help=meaning)
+
+    lower = option("ham", "Below this probability of spam, a message is ham. [default: 0.5]")
+    return lower(option("spam", "From this probability, a message is spam. [default: 0.99]")(command))
+
+
+def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[float, float]:
+    from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF
+
+    spam = SPAM_CUTOFF if spam_cutoff is None else spam_cutoff
+    if ham_cutoff is not None and ham_cutoff > spam:
+        raise click.UsageError(f"--ham-cutoff is above the spam cut-off, {spam:g}. Lower it, or raise --spam-cutoff.")
+    return HAM_CUTOFF if ham_cutoff is None else ham_cutoff, spam
+
+
+def open_store(path: str | None, create: bool = False) -> Any:
+    from naively.mail.store import Store
+
+    return Store(path, create)
