@@ -6,6 +6,7 @@ import os
 import sqlite3
 import sys
 import time
+from _thread import RLock
 
 from naively.errors import NaivelyError
 from naively.mail.entries import ADD_HAM, BUCKET_SHIFT, BUCKETS, REMOVE_HAM
@@ -76,6 +77,7 @@ class Store:
         self.is_on_disk = self.exists
         self._patience, self._version, self._asked = patience, (-1, -1), 0
         self._whole: Counts | None = None
+        self._lock = RLock()
         if create and path != ":memory:" and not os.path.exists(self.path):
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
             # SQLite gives its journal the same permissions.
@@ -146,14 +148,15 @@ class Store:
         self.close()
 
     def _transaction(self, begin: str, work: Callable[[], Result]) -> Result:
-        if self.db.in_transaction:
-            return work()
-        try:
-            self.db.execute(begin)
-            with self.db:  # commits, or rolls back
+        with self._lock:  # threads take turns with a connection
+            if self.db.in_transaction:
                 return work()
-        except sqlite3.Error as error:
-            raise self._explained(error) from None
+            try:
+                self.db.execute(begin)
+                with self.db:  # commits, or rolls back
+                    return work()
+            except sqlite3.Error as error:
+                raise self._explained(error) from None
 
     def read(self, work: Callable[[], Result]) -> Result:
         """Do some work on one consistent view of the store."""
@@ -187,7 +190,10 @@ class Store:
 
     def counts_for(self, engine: Engine, tokens: Tokens) -> Counts:
         """For these tokens. A store that is asked often without changing is kept in memory whole."""
-        version = self.read(lambda: self._pragma("data_version")), self.db.total_changes
+        return self.read(lambda: self._counts_for(engine, tokens))
+
+    def _counts_for(self, engine: Engine, tokens: Tokens) -> Counts:
+        version = self._pragma("data_version"), self.db.total_changes
         if version != self._version:
             self._version, self._asked, self._whole = version, 0, None
         self._asked += 1

@@ -1,5 +1,6 @@
 """`naively mail serve` and `naively mail imap`."""
 
+import gc
 import os
 from typing import Any
 
@@ -42,6 +43,9 @@ def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | No
         cutoffs = cutoffs_of(given["ham_cutoff"], given["spam_cutoff"])
         service = Service(CompiledEngine(), store.path, given["user_stores"], given["allow_tell"], cutoffs)
     service.warm_up()
+    # Connections make cycles, which a process that lives this long must collect as it goes.
+    gc.freeze()
+    gc.set_threshold(2000, 10, 10)
     limits = Limits(given["max_size"], given["max_connections"], given["timeout"])
     asyncio.run(Server(service, limits, tell).run(host, port, path, int(socket_mode, 8)))
 

@@ -5,7 +5,6 @@ import math
 import os
 import re
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -30,7 +29,8 @@ class Service:
     users: str | None = None
     allows_tell: bool = False
     cutoffs: tuple[float, float] = (HAM_CUTOFF, SPAM_CUTOFF)
-    _here: threading.local = field(default_factory=threading.local)
+    _stores: dict[tuple[str, int, bool], Store] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def warm_up(self) -> None:
         """Load every compiled loop, so that no client waits for it."""
@@ -81,7 +81,7 @@ class Service:
             raise Refusal(BAD_REQUEST, "TELL needs Set with a Message-class, or Remove")
         if not sets and not removes:
             return request.reply([])
-        store = self._store(self._own_path(request) or self.shared, create=sets)
+        store = self._store(self._own_path(request) or self.shared, to_learn=True, create=sets)
         lesson = tokens_of(self.engine, request.message), LABELS.index(label) if sets else None
         outcomes = store.learn(self.engine, [lesson])
         has_changed = not outcomes["unchanged"] and not outcomes["skipped"]
@@ -96,14 +96,17 @@ class Service:
             self.users, f"user-{name if len(name) <= 200 else hashlib.sha256(name.encode()).hexdigest()}.db"
         )
 
-    def _store(self, path: str, create: bool = False) -> Store:
-        """This thread's connection. A file that has been replaced, or has only now appeared, is opened afresh."""
-        stores: OrderedDict[tuple[str, int], Store] = vars(self._here).setdefault("stores", OrderedDict())
-        key = path, os.stat(path).st_ino if os.path.exists(path) else -1
-        store = stores.pop(key, None)
+    def _store(self, path: str, to_learn: bool = False, create: bool = False) -> Store:
+        """Readers share a connection, and so its counts. Learning may wait for a lock, so it has another."""
+        # A file that has been replaced, or has only now appeared, is opened afresh.
+        key = path, os.stat(path).st_ino if os.path.exists(path) else -1, to_learn
+        with self._lock:
+            if store := self._stores.pop(key, None):
+                self._stores[key] = store
         if store is None or not store.is_on_disk:
             store = Store(path, create, _PATIENCE)
-        stores[key] = store
-        if len(stores) > _OPEN_STORES:
-            stores.popitem(last=False)[1].close()
+            with self._lock:
+                self._stores[key] = store
+                if len(self._stores) > _OPEN_STORES:
+                    del self._stores[next(iter(self._stores))]  # it closes when its last user is done
         return store
