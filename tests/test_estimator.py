@@ -137,3 +137,20 @@ def test_much_text_is_read_like_a_little(monkeypatch, last):
     expected = NaiveBayes(tune=False).fit(texts, labels).predict_proba(texts)
     monkeypatch.setattr("naively.columns.cells._FEW_STRINGS", 10_000)
     assert np.array_equal(NaiveBayes(tune=False).fit(texts, labels).predict_proba(texts), expected)
+
+
+def test_a_slip_in_a_key_is_pointed_out():
+    model = NaiveBayes(tune=False).fit(TENNIS[WEATHER], TENNIS.play)
+    with pytest.warns(naively.Notice, match='Did you mean "humidity"'):
+        model.predict([{"outlook": "sunny", "humidty": "high"}])
+
+
+def test_labels_that_were_left_among_the_columns_are_pointed_out():
+    with pytest.warns(naively.Notice, match="also the name of y"):
+        NaiveBayes().fit(TENNIS, TENNIS.play)
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_labels_in_a_frame_of_one_column():
+    X, y = TENNIS[WEATHER], TENNIS[["play"]]
+    assert NaiveBayes(tune=False).fit(X, y).forget(X[:2], y[:2]).evaluate(X, y).rows == 14

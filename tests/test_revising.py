@@ -174,3 +174,16 @@ def test_labels_that_start_as_numbers_and_go_on_as_words(run):
     pd.DataFrame({"x": labels, "y": labels}).assign(x=lambda frame: "v" + frame.x).to_parquet("sorted")
     learn_files(model := Model(Settings(), target="y"), ["sorted"], Request(batch_bytes=1), None)
     assert wrap(model).predict([{"x": "v9"}, {"x": "v10"}, {"x": "vother"}]).tolist() == ["9", "10", "other"]
+
+
+@pytest.mark.parametrize("first", [[0], [0, 1, 2]], ids=["class by class", "one new class"])
+def test_a_stored_model_takes_batches_of_one_class_each(first, tmp_path):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 4, 5000)
+    rows = random.normal(size=(4, 4))[labels] + random.normal(0, 1.3, (5000, 4))
+    (X, new), (y, truth) = np.split(rows, [2000]), np.split(labels, [2000])
+    model = NaiveBayes().fit(X[np.isin(y, first)], y[np.isin(y, first)])
+    for label in range(len(first), 4):
+        model.save(tmp_path / "model")
+        model = naively.load(tmp_path / "model").partial_fit(X[y == label], y[y == label])
+    assert model.score(new, truth) > NaiveBayes().fit(X, y).score(new, truth) - 0.02

@@ -2,13 +2,33 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
 from naively.errors import printable
 
 _WIDEST_CELL = 48
+_ROWS_SHOWN = 10
 _IS_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?%?|-?inf|")
+
+
+class ByRow(list[Any]):
+    """A list of results that each take several lines. It shows the first few."""
+
+    def _rest(self) -> list[str]:
+        return [f"and {len(self) - _ROWS_SHOWN:,} more rows"] * (len(self) > _ROWS_SHOWN)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*(f"[{row}] {result!r}" for row, result in enumerate(self[:_ROWS_SHOWN])), *self._rest()])
+
+    def _repr_html_(self) -> str:
+        shown = [
+            result._repr_html_() if hasattr(result, "_repr_html_") else f"<pre>{escape(repr(result))}</pre>"
+            for result in self[:_ROWS_SHOWN]
+        ]
+        return "<hr>".join([*shown, *self._rest()])
 
 
 def one_line(value: object, width: int = _WIDEST_CELL) -> str:

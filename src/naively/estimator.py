@@ -17,6 +17,7 @@ from naively.analysis.steps import Steps, steps
 from naively.arrays import Array
 from naively.columns.containers import as_table
 from naively.columns.table import Table
+from naively.display import ByRow
 from naively.errors import InputError, Notice
 from naively.files import model_file
 from naively.model import Model
@@ -33,7 +34,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     columns : family, or dict of them by column name
         A family is a name, such as "gaussian" or "ignore", or an object, such as `Multinomial(ngrams=2)`.
-        Columns without one are inferred.
+        The key "*" stands for every column that is not named. Columns without a family are inferred.
     alpha : float
         Added to every count. Unless it is given, tuning chooses the smoothing; without tuning it is 1.
     tune : bool
@@ -81,12 +82,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Undo rows that were learned. If the counts show that they never were, the model stays as it was."""
-        revising.forget(self._fitted(), as_table(X), y, sample_weight)
+        revising.forget(self._fitted(), as_table(X), _flat(y), sample_weight)
         return self
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Accuracy, precision and recall, the confusion matrix, log-loss, AUC and calibration on labelled rows."""
-        (evaluation := Evaluation(self.classes_)).add(self._fitted(), as_table(X), y)
+        (evaluation := Evaluation(self.classes_)).add(self._fitted(), as_table(X), _flat(y))
         if note := evaluation.check():
             warnings.warn(note, Notice, stacklevel=2)
         return evaluation
@@ -104,11 +105,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any, against: Any = None) -> list[Explanation]:
         """The evidence for each row's prediction against the runner-up, or against the class that is named."""
-        return explain(self._fitted(), as_table(X), against)
+        return ByRow(explain(self._fitted(), as_table(X), against))
 
     def steps(self, X: Any) -> list[Steps]:
         """Each row's calculation as a textbook sets it out: counts, fractions, product and posterior."""
-        return steps(self._fitted(), as_table(X))
+        return ByRow(steps(self._fitted(), as_table(X)))
 
     def inspect(self, top: int = 10) -> Inspection:
         """Priors, column weights, likelihoods, and the `top` most telling values of each class."""
@@ -133,10 +134,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def estimated_accuracy_(self) -> float:
-        """The accuracy to expect on new rows like the training ones, from leave-one-out scores. Needs tuning."""
+        """The accuracy to expect on new rows like the training ones, from leave-one-out scores. Needs tuning.
+
+        It is NaN once a stored model has been joined to classes that it lacked.
+        """
         if (tuning := self._fitted().tuned()) is None:
             raise AttributeError("Only a tuned model estimates its accuracy.")
-        return tuning.memory.accuracy
+        return np.nan if tuning.memory.accuracy is None else tuning.memory.accuracy
 
     @property
     def n_features_in_(self) -> int:
@@ -170,6 +174,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def _flat(y: Any) -> Any:
+    if getattr(y, "shape", (0,))[1:] != (1,):
+        return y
+    message = "A column-vector y was passed when a 1d array was expected. It was read as one label a row."
+    warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return np.asarray(y)[:, 0]
+
+
 def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> None:
     if y is None:
         raise InputError("NaiveBayes requires y to be passed, but the target y is None.")
@@ -177,10 +189,7 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
         lacking = "feature" if table.n_rows else "sample"
         shape = table.n_rows, len(table.names)
         raise InputError(f"Found X with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-    if getattr(y, "shape", (0,))[1:] == (1,):
-        message = "A column-vector y was passed when a 1d array was expected. It was read as one label a row."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-        y = np.asarray(y)[:, 0]
+    y = _flat(y)
     if model.target is None and isinstance(name := getattr(y, "name", None), str) and name:
         model.target = name
     schema_before, classes_before = model.schema, model.classes
@@ -203,9 +212,8 @@ def load(path: str | os.PathLike[str]) -> NaiveBayes:
 
 def wrap(model: Model) -> NaiveBayes:
     settings = model.settings
-    columns = settings.every_column or {name: family or "ignore" for name, family in settings.by_column.items()}
     estimator = NaiveBayes(
-        columns or None, alpha=settings.alpha, tune=settings.tune, priors=settings.priors, costs=settings.costs or None
+        settings.columns, alpha=settings.alpha, tune=settings.tune, priors=settings.priors, costs=settings.costs or None
     )
     estimator.model_ = model
     return estimator

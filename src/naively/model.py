@@ -76,9 +76,7 @@ class Model:
         classes = unite_classes(self.classes, own_classes)
         if expected is not None:
             classes = unite_classes(classes, encode_labels(expected)[0])
-        if len(classes) > len(own_classes):
-            codes = np.searchsorted(classes, own_classes).astype(np.int32).take(batch.codes)
-            batch = Labels(frozen(codes), len(classes), batch.weights)
+        batch = batch.among(own_classes, classes)
         if self.schema.names:
             table = self.schema.align(table)
         schema = self.schema.extended(table, self.settings)
@@ -86,6 +84,8 @@ class Model:
         counted = schema.tally(table, data, batch)
         self.settings.prior(classes, batch.totals)
         self.widen(classes)
+        if self.memory.scored:
+            self.memory = self.memory.among(self.class_weights + batch.totals, self.class_weights == 0)
         self.schema, self.class_weights = schema, self.class_weights + batch.totals
         known = len(self.tallies)
         self.tallies = [
@@ -128,11 +128,19 @@ class Model:
             if self.tuning is None or self._is_stale(self.tuning):
                 before = [choice.family for choice in self.tuning.choices] if self.tuning else []
                 sample = self.sample or Sample.empty(len(self.classes))
-                self.tuning = tune(
-                    self.schema.parts, self.tallies, self.classes, self.class_weights, sample, self.memory, before
-                )
+                learned = self.schema.parts, self.tallies, self.classes, self.class_weights
+                self.tuning = tune(*learned, sample, self.memory, before, self._decide_on_evidence)
                 self.changed = 0.0
             return self.tuning
+
+    def _decide_on_evidence(self, evidence: Array) -> Array:
+        log_prior, costs = self._prior_and_costs()
+        to_probabilities(scores := np.ascontiguousarray(evidence + log_prior))
+        return _decide(scores, costs)
+
+    def _prior_and_costs(self) -> tuple[Array, Array | None]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.prior), self.settings.cost_matrix(self.classes) if self.settings.costs else None
 
     def _is_stale(self, tuning: Tuning) -> bool:
         has_grown = len(tuning.choices) != len(self.tallies) or len(tuning.biases) != len(self.classes)
@@ -145,9 +153,7 @@ class Model:
         return derived
 
     def _derive(self) -> Derived:
-        with np.errstate(divide="ignore"):
-            log_prior = np.log(self.prior)
-        costs = self.settings.cost_matrix(self.classes) if self.settings.costs else None
+        log_prior, costs = self._prior_and_costs()
         if (tuning := self.tuned()) is None:
             terms = [part.family.term(tally) for part, tally in zip(self.schema.parts, self.tallies, strict=True)]
             return Derived(log_prior, log_prior, dict(enumerate(terms)), costs)
@@ -194,9 +200,12 @@ class Model:
 
     def decide(self, probabilities: Array) -> Array:
         """The place of each row's answer: the most probable class, or the one of least expected cost."""
-        costs = self.derived().costs
-        places: Array = probabilities.argmax(axis=1) if costs is None else (probabilities @ costs).argmin(axis=1)
-        return places
+        return _decide(probabilities, self.derived().costs)
+
+
+def _decide(probabilities: Array, costs: Array | None) -> Array:
+    places: Array = probabilities.argmax(axis=1) if costs is None else (probabilities @ costs).argmin(axis=1)
+    return places
 
 
 def to_probabilities(scores: Array) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from naively.arrays import Array, frozen
+from naively.arrays import Array
 from naively.columns.cells import spell
 from naively.columns.kinds import Unusable
-from naively.columns.labels import Labels, unite_classes
+from naively.columns.labels import unite_classes
 from naively.columns.reading import Kind
 from naively.columns.table import Name, Table, fold_name
 from naively.errors import InputError, listing
@@ -36,9 +36,7 @@ def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> None
         raise InputError(
             f"Cannot forget these rows: the model never learned {listing(np.setdiff1d(own_classes, model.classes))}."
         )
-    batch = Labels(
-        frozen(np.searchsorted(model.classes, own_classes)[batch.codes], np.int32), len(model.classes), batch.weights
-    )
+    batch = batch.among(own_classes, model.classes)
     data, tallies, place = model.schema.read(table := model.schema.align(table)), [], "their labels"
     try:
         class_weights = remainder(model.class_weights, batch.totals)
@@ -80,7 +78,10 @@ def merge(models: Sequence[Model]) -> Model:
     names = _united_names(models)
     merged = Model(models[0].settings, target=next(filter(None, (model.target for model in models)), None))
     merged.classes = reduce(unite_classes, (model.classes for model in models))
-    merged.class_weights = np.zeros(len(merged.classes))
+    widened = [Model(**vars(model)) for model in sorted(models, key=lambda model: -model.class_weights.sum())]
+    for model in widened:
+        model.widen(merged.classes)
+    merged.class_weights = np.sum([model.class_weights for model in widened], axis=0)
     # What one model took for an id, or was told to ignore, is left out of all.
     reasons = {
         names[fold_name(name)]: why
@@ -90,9 +91,8 @@ def merge(models: Sequence[Model]) -> Model:
     }
     found: dict[tuple[Any, ...], list[tuple[Part, Tally, Choice | None]]] = {}
     samples = []
-    for original in sorted(models, key=lambda model: -model.class_weights.sum()):
-        (model := Model(**vars(original))).widen(merged.classes)
-        merged.class_weights, merged.memory = merged.class_weights + model.class_weights, merged.memory + model.memory
+    for model in widened:
+        merged.memory += model.memory.among(merged.class_weights, model.class_weights == 0)
         samples += [model.sample] if model.sample is not None else []
         for at, (part, tally) in enumerate(zip(model.schema.parts, model.tallies, strict=True)):
             if not isinstance(part.columns, range):

@@ -1,8 +1,10 @@
 """Which columns a model reads, as what kind, and with which family."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +15,7 @@ from naively.columns.kinds import Unusable, infer_kind
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, read
 from naively.columns.table import Name, Table, fold_name
-from naively.errors import InputError, listing, suggest
+from naively.errors import InputError, Notice, listing, suggest
 from naively.families import Binned, Categorical, Family, Gaussian, Multinomial
 from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.family import BadValue
@@ -26,6 +28,8 @@ Source = tuple[Sequence[Name], Kind]
 IGNORED = "is ignored"
 # Texts that are shorter on average gain from character n-grams. In longer ones, the words suffice.
 _SHORT_TEXT = 400
+# With more, the keys of a dict are its data, and new ones are expected.
+_MOST_KEYS_COMPARED = 100
 _TEXTBOOK: dict[Kind, Family] = {
     Kind.NUMBER: Gaussian(),
     Kind.DATE: Binned(),
@@ -116,11 +120,14 @@ class Schema:
         # A dict may leave out any key, but one that has only other keys is not meant for this model.
         if absent and (not table.is_records or (names and mine.isdisjoint(names))):
             hint = suggest(absent[0], others) if (others := [name for name in names if name not in mine]) else ""
-            cure = f"Add {'it' if len(absent) == 1 else 'them'}, with empty cells if need be."
+            ignoring = table.origin.choose_family(absent[0], "ignore")
+            cure = f"Add {'it' if len(absent) == 1 else 'them'}, with empty cells if need be, or train with {ignoring}."
             if table.origin.is_file and mine.isdisjoint(names):
                 cure = "If the file has no header, list its columns with --names."
             hint = hint if hint.startswith("Did") else cure
             raise InputError(f"{table.origin.name} has no column {listing(absent)}, which the model needs. {hint}")
+        if absent and len(self.names) + len(names) <= _MOST_KEYS_COMPARED:
+            _warn_of_slips([name for name in names if name not in mine], absent)
         return replace(table, names=names)
 
     def _align_by_position(self, table: Table) -> Table:
@@ -147,6 +154,13 @@ class Schema:
         parts, set_aside = _plan(table, undecided, settings)
         before = {name: why for name, why in self.set_aside.items() if why != Unusable.EMPTY.value}
         return type(self)(names, (*self.parts, *parts), before | set_aside)
+
+
+def _warn_of_slips(unknown: list[Name], absent: list[Name]) -> None:
+    for name in unknown:
+        # Keys that differ in a number are usually different things.
+        for meant in get_close_matches(str(name), [str(key) for key in absent if not str(key)[-1:].isdigit()], 1, 0.8):
+            warnings.warn(f'The model has no column "{name}". Did you mean "{meant}"?', Notice, stacklevel=2)
 
 
 def _chosen_families(table: Table, settings: Settings) -> dict[Name, Family | None]:

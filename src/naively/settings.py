@@ -11,14 +11,16 @@ from naively.columns.cells import spell
 from naively.columns.table import Name
 from naively.errors import InputError, listing, suggest
 from naively.families.family import Family, check_amount
-from naively.families.naming import as_family
+from naively.families.naming import IGNORE, as_family
 
+# Stands for the columns that are not named.
+EVERY_OTHER = "*"
 Priors = str | Mapping[Any, float] | tuple[float, ...] | None
 
 
 @dataclass(frozen=True)
 class Settings:
-    # One family for every column, or else some by name, where None ignores a column. The rest are inferred.
+    # Families by name, where None ignores a column; and one for the rest, which are otherwise inferred.
     every_column: Family | None = None
     by_column: Mapping[Name, Family | None] = field(default_factory=dict)
     alpha: float | None = None
@@ -31,15 +33,20 @@ class Settings:
         cls, columns: Any = None, alpha: Any = None, tune: Any = True, priors: Any = None, costs: Any = None
     ) -> Self:
         """From the arguments of `NaiveBayes`."""
-        every_column, by_column = None, {}
-        if isinstance(columns, Mapping):
-            by_column = {_column_name(name): as_family(family) for name, family in columns.items()}
-        elif columns is not None and (every_column := as_family(columns)) is None:
-            raise InputError('columns="ignore" leaves nothing to learn from. Name the columns to ignore in a dict.')
+        given = columns if isinstance(columns, Mapping) else {} if columns is None else {EVERY_OTHER: columns}
+        by_column = {_column_name(name): as_family(family) for name, family in given.items()}
+        if (every_column := by_column.pop(EVERY_OTHER, None)) is None and EVERY_OTHER in given:
+            raise InputError('"ignore" cannot be the family of every column. Name the columns to ignore.')
         if not isinstance(tune, bool | np.bool_):
             raise InputError(f"tune is {tune!r}. Give True or False.")
         alpha = None if alpha is None else check_amount("alpha", alpha)
         return cls(every_column, by_column, alpha, bool(tune), _check_priors(priors), _check_costs(costs))
+
+    @property
+    def columns(self) -> Any:
+        """As `NaiveBayes` takes them."""
+        named = {name: family or IGNORE for name, family in self.by_column.items()}
+        return named | ({EVERY_OTHER: self.every_column} if self.every_column else {}) if named else self.every_column
 
     def check_labels(self, classes: Array) -> None:
         """Refuse priors and costs for a class that does not exist, which is usually a slip of spelling."""

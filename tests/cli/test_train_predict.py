@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from known import TENNIS
+from sklearn.base import clone
 
 import naively
 from naively import NaiveBayes
@@ -96,3 +97,14 @@ def test_twenty_newsgroups(run, corpora):
     answers = table(run("predict", "train.naively", corpora / "text/20newsgroups/test.parquet", "--keep", "label"))
     assert len(answers) == 7532
     assert (answers.prediction == answers.label).mean() > 0.77
+
+
+def test_one_family_for_the_other_columns_and_priors_as_fractions(run):
+    Path("words.csv").write_text("n,free,lunch,label\n7,1,0,spam\n9,0,1,ham\n9,1,1,ham\n")
+    priors = ["--prior", "ham=1/3", "--prior", "spam=2/3"]
+    run("train", "words.csv", "--no-tune", "--column", "*=bernoulli", "--column", "n=ignore", *priors)
+    frame = pd.read_csv("words.csv")
+    model = clone(naively.load("words.naively")).fit(frame.drop(columns="label"), frame.label)
+    assert model.columns_ == {"n": "ignore", "free": "bernoulli", "lunch": "bernoulli"}
+    ham, spam = 1 / 3 * 2 / 4 * 1 / 4, 2 / 3 * 2 / 3 * 2 / 3
+    assert table(run("predict", "words.naively", "words.csv")).p_ham[0] == pytest.approx(ham / (ham + spam), abs=1e-5)

@@ -1,9 +1,13 @@
 import datetime
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
+from known import TENNIS
 
+import naively
+from naively import NaiveBayes
 from naively.columns.containers import as_table
 from naively.columns.dates import parse_dates
 from naively.columns.kinds import Unusable, infer_kind
@@ -83,3 +87,22 @@ def test_ambiguity_is_named_and_can_be_settled():
         parse_dates(strings("01/02/1970"), None)
     assert parse_dates(strings("01/02/1970"), False).to_pylist() == [86_400]
     assert parse_dates(strings("01/02/1970", "13/01/1970"), None).to_pylist() == [31 * 86_400, 12 * 86_400]
+
+
+@pytest.mark.parametrize(
+    "ids", [{"Day": [f"D{day}" for day in range(1, 15)]}, {"id": range(1, 5)}], ids=["days", "four ids"]
+)
+def test_a_textbook_table_has_its_row_names_set_aside(ids):
+    rows = pd.DataFrame(ids).join(TENNIS)
+    with pytest.warns(naively.Notice, match="looks like an id"):
+        assert NaiveBayes(tune=False).fit(rows.drop(columns="play"), rows.play).columns_[next(iter(ids))] == "ignore"
+
+
+def test_pandas_periods_are_dates_and_intervals_are_categories():
+    X = pd.DataFrame(
+        {"month": pd.period_range("2020-01", periods=40, freq="M"), "age": pd.cut(np.arange(40.0), [0, 20, 40])}
+    )
+    found = NaiveBayes(tune=False).fit(X.assign(plain=X.age.astype("interval")), np.arange(40) > 20).inspect()
+    assert found.columns.kind.tolist() == ["date", "category", "category"]
+    assert sorted(found.likelihoods("age").index) == ["(0, 20]", "(20, 40]"]
+    assert len(found.likelihoods("plain")) == 2

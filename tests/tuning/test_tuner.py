@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
+import naively
 from naively import Binned, Categorical, NaiveBayes
 
 
@@ -125,12 +126,8 @@ def test_gaps_are_evidence_only_where_they_help():
 
 def test_dates_are_read_by_the_calendar():
     days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1500)})
-    assert (
-        NaiveBayes()
-        .fit(days[:1000], days.day.dt.day_of_week[:1000] > 4)
-        .score(days[1000:], days.day.dt.day_of_week[1000:] > 4)
-        == 1
-    )
+    is_weekend = days.day.dt.day_of_week.to_numpy() > 4
+    assert NaiveBayes().fit(days[:1000], is_weekend[:1000]).score(days[1000:], is_weekend[1000:]) == 1
 
 
 def test_a_sparse_matrix():
@@ -175,3 +172,19 @@ def test_many_weak_columns_add_up_as_in_the_textbook():
     model = NaiveBayes().fit(X, y)
     assert model.score(query, truth) > NaiveBayes(tune=False).fit(X, y).score(query, truth) - 0.01
     assert model.estimated_accuracy_ == pytest.approx(model.score(query, truth), abs=0.05)
+
+
+@pytest.mark.parametrize("settings", [{"priors": "uniform"}, {"costs": {(1, 0): 9}}])
+def test_the_estimate_is_of_the_answers_that_the_user_will_get(settings):
+    model = NaiveBayes(**settings).fit(*bells(20_000, positives=0.1))
+    assert model.estimated_accuracy_ == pytest.approx(model.score(*bells(20_000, seed=1, positives=0.1)), abs=0.03)
+    assert model.estimated_accuracy_ < 0.8
+
+
+def test_stored_models_of_one_class_each_merge_into_one_without_an_estimate():
+    X, y = bells(600)
+    shards = [pickle.loads(pickle.dumps(NaiveBayes().fit(X[y == label], y[y == label]))) for label in (0, 1)]
+    for model in (naively.merge(shards), shards[0].partial_fit(X[y == 1], y[y == 1])):
+        assert np.isnan(pickle.loads(pickle.dumps(model)).estimated_accuracy_)
+        assert "Estimated" not in repr(model.inspect())
+        assert model.score(X, y) > 0.6

@@ -62,7 +62,7 @@ def _fraction_factor(name: str, values: Values, key: int, times: float = 1.0, is
 def lookup_factor(part: Part, values: Values, data: Any, row: int) -> Factor | str:
     assert values.codes is not None
     key, known = int(values.codes(data[row : row + 1])[0]), values.sample.known
-    if key < 0 or not known[key] or known.sum() < 2:
+    if key < 0 or not known[key] or not values.sample.varies:
         return str(part.columns[0])
     return _fraction_factor(f"{part.columns[0]} = {values.names(np.array([key]))[0]}", values, key)
 
@@ -118,7 +118,7 @@ def curve_factors(part: Part, tally: Moments, data: Array, row: int) -> Iterator
             ]
             logs = -0.5 * (np.log(2 * np.pi * variances) + safe_ratio((value - means) ** 2, variances))
         yield Factor(
-            f"{name} = {shown if isinstance(shown, str) else number(shown)}", workings, logs[:-1], float(logs[-1])
+            f"{name} = {shown if isinstance(shown, str) else number(shown)}", workings[:-1], logs[:-1], float(logs[-1])
         )
 
 

@@ -62,9 +62,9 @@ class Inspection:
     @property
     def estimate(self) -> Record:
         """The accuracy to expect, if the model is tuned, beside that of always answering the commonest class."""
-        weights, memory = self._model.class_weights, self._tuning and self._tuning.memory
+        weights = self._model.class_weights
         return {
-            "accuracy": memory.accuracy if memory and memory.scored else None,
+            "accuracy": self._tuning and self._tuning.memory.accuracy,
             "baseline": float(weights.max() / weights.sum()),
         }
 
@@ -126,7 +126,8 @@ class Inspection:
         if part.kind in (Kind.CATEGORY, Kind.TEXT):
             keys = keys[np.argsort(-values.sample.cells.key_totals[keys], kind="stable")][:most]
         top, pseudo, bottom, pseudo_total = values.fractions(keys)
-        return values.names(keys), safe_ratio(top + pseudo, bottom + pseudo_total)
+        # Without smoothing, a zero count shows as 0 and not as the stand-in that scoring uses.
+        return values.names(keys), safe_ratio(top + pseudo * (pseudo > 1e-50), bottom + pseudo_total)
 
     def likelihoods(self, column: Name) -> Any:
         """P(value | class), with a row for each value and a column for each class."""

@@ -26,6 +26,8 @@ class Steps:
     skipped: list[str]
     prediction: Any
     is_tuned: bool
+    # Of each (true, predicted) pair, if any were given.
+    costs: Array | None
 
     @property
     def log_products(self) -> Array:
@@ -45,6 +47,8 @@ class Steps:
         with np.errstate(over="ignore"):
             totals = {"product": np.exp(self.log_products), "log_product": self.log_products}
             totals |= {"posterior": self.posteriors, "score": np.exp(self.log_scores)}
+        if self.costs is not None:
+            totals["expected_cost"] = self.posteriors @ self.costs
         by_class = [
             {"class": label}
             | {name: float(values[at]) for name, values in totals.items()}
@@ -66,7 +70,7 @@ class Steps:
         if len(self.classes) > len(shown):
             lines += [f"The {len(self.classes) - len(shown)} least probable classes are not shown.", ""]
         if self.skipped:
-            lines += [f"Skipped, as missing, never seen or constant: {one_line(', '.join(self.skipped), 400)}", ""]
+            lines += [f"Skipped, as missing, never seen or of no use: {one_line(', '.join(self.skipped), 400)}", ""]
         columns = 3 if self.is_tuned else 4
         header = ["Class", "product", "posterior = product / sum", "score = product / overall"][:columns]
         rows = [
@@ -78,11 +82,12 @@ class Steps:
             ][:columns]
             for at in shown
         ]
+        if self.costs is not None:
+            header.append("expected cost of choosing it")
+            rows = [[*row, f"{self.posteriors @ self.costs[:, at]:.7g}"] for row, at in zip(rows, shown, strict=True)]
         lines += text_table(rows, header)
         if self.is_tuned:
-            lines.append(
-                "This model is tuned, so its factors are weighted. For plain fractions, train it without tuning."
-            )
+            lines.append("Tuning weighted these factors. For plain fractions, train with --no-tune or tune=False.")
         else:
             overall = _power(sum(factor.log_overall for factor in self.factors))
             lines.append(f"The values' overall frequencies multiply to {overall}. Scores need not sum to 1.")
@@ -111,9 +116,11 @@ def steps(model: Model, table: Table) -> list[Steps]:
         for at in derived.terms
         if isinstance(tally := model.tallies[at], Counts | Histogram)
     }
+    used = {name for at in derived.terms for name in parts[at].columns[:1]}
+    unused = list(dict.fromkeys(str(part.columns[0]) for part in parts if part.columns[0] not in used))
     results = []
     for row, answer in enumerate(answers):
-        found: list[Factor | str] = []
+        found: list[Factor | str] = [*unused]
         for at, term in derived.terms.items():
             if tuning:
                 found.append(weighted_factor(parts[at], listed.get(at), term, data[at], row, len(model.classes)))
@@ -126,5 +133,7 @@ def steps(model: Model, table: Table) -> list[Steps]:
         factors, skipped = [f for f in found if isinstance(f, Factor)], [f for f in found if isinstance(f, str)]
         if tuning and factors:
             factors.append(Factor("calibration", ["fitted"] * len(model.classes), tuning.biases))
-        results.append(Steps(model.classes.tolist(), [prior, *factors], skipped, answer, tuning is not None))
+        results.append(
+            Steps(model.classes.tolist(), [prior, *factors], skipped, answer, tuning is not None, derived.costs)
+        )
     return results

@@ -13,7 +13,9 @@ Command = Callable[..., Any]
 
 target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Write all of it as JSON.")
-weight_option = click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts.")
+weight_option = click.option(
+    "--weight", metavar="COLUMN", help="A column that says how much each row counts in training."
+)
 
 
 def with_target(model: Any, target: str | None) -> Any:
@@ -79,9 +81,11 @@ def _pairs(_: object, option: click.Parameter, given: tuple[str, ...]) -> dict[s
 
 
 def _number(text: str) -> float:
+    from fractions import Fraction
+
     try:
-        return float(text)
-    except ValueError:
+        return float(Fraction(text))
+    except (ValueError, ZeroDivisionError, OverflowError):
         raise click.UsageError(f'"{text}" is not a number.') from None
 
 
@@ -95,11 +99,11 @@ def sets_model(command: Command) -> Command:
         metavar="NAME=FAMILY",
         callback=_pairs,
         help="categorical, binned, gaussian, poisson, multinomial, bernoulli, complement, presence or ignore; "
-        'with options, "text=multinomial(ngrams=2)". Other columns are inferred.',
+        'with options, "text=multinomial(ngrams=2)". Other columns are inferred, unless "*=FAMILY" is given.',
     )
     @click.option("--no-tune", is_flag=True, help="The textbook model: no weights and no calibration.")
     @click.option("--alpha", type=float, help="Added to every count. With --no-tune, the default is 1.")
-    @click.option("--prior", "priors", multiple=True, metavar="CLASS=P", callback=_pairs, help="A class's prior.")
+    @click.option("--prior", "priors", multiple=True, metavar="CLASS=P", callback=_pairs, help="A prior: 0.25 or 1/4.")
     @click.option("--uniform-prior", is_flag=True, help="Give every class the same prior.")
     @click.option(
         "--cost",

@@ -29,6 +29,7 @@ def to_arrow(values: Any, name: object) -> pa.Array:
             raise InputError(f'Complex data not supported: column "{name}". Give its real and imaginary parts apart.')
         if hasattr(values, "sparse"):
             values = values.sparse.to_dense()
+        values = _without_pandas_types(values)
         try:
             values = _convert(values)
         except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
@@ -36,6 +37,16 @@ def to_arrow(values: Any, name: object) -> pa.Array:
     if pa.types.is_nested(values.type):
         values = _spell_all(values.to_pylist(), name)
     return single_array(values)
+
+
+def _without_pandas_types(values: Any) -> Any:
+    """A period is its first moment, and an interval is the category that it is shown as."""
+    dtype = getattr(values, "dtype", None)
+    if type(dtype).__name__ == "PeriodDtype":
+        return values.dt.to_timestamp()
+    if type(getattr(getattr(dtype, "categories", None), "dtype", dtype)).__name__ in ("IntervalDtype", "PeriodDtype"):
+        return values.astype("category").cat.rename_categories(str)
+    return values
 
 
 def single_array(values: pa.Array | pa.ChunkedArray) -> pa.Array:

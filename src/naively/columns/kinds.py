@@ -15,7 +15,7 @@ from naively.columns.table import Name, Table
 
 _SAMPLE = 2000
 # Fewer rows than these can be all different by chance.
-_FEWEST_FOR_NAMED_ID, _FEWEST_FOR_ID = 5, 50
+_FEWEST_FOR_NAMED_ID, _FEWEST_NUMBERED, _FEWEST_FOR_ID = 3, 8, 50
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "unnamed"})
 _UNSPACED_PAIR = r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}"
 
@@ -100,16 +100,19 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     is_alone = len(table.names) == 1
     if words.as_py() >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
-    if (
-        table.is_named
-        and variety == 1
-        and len(present) >= (_FEWEST_FOR_NAMED_ID if _named_like_id(name) else _FEWEST_FOR_ID)
-    ):
+    fewest = _FEWEST_FOR_NAMED_ID if _named_like_id(name) else _FEWEST_FOR_ID
+    if table.is_named and variety == 1 and (len(present) >= fewest or _number_the_rows(present.to_pylist())):
         is_code = _named_like_id(name) or pc.mean(pc.match_substring_regex(values, r"\d")).as_py() > 0.9
         if pc.count_distinct(present).as_py() == len(present):
             # Names or addresses that never repeat are useless as categories, but their parts can tell.
             return Unusable.ID if is_code and may_be_id else Kind.TEXT
     return Kind.CATEGORY
+
+
+def _number_the_rows(values: list[str]) -> bool:
+    """As D1, D2, D3 and so on do in a textbook's table."""
+    stem = values[0].removesuffix("1")
+    return len(values) >= _FEWEST_NUMBERED and values == [f"{stem}{row + 1}" for row in range(len(values))]
 
 
 def _nearly_all(matches: pa.Array, counts: Array) -> bool:

@@ -33,6 +33,13 @@ class Labels:
         weights = frozen(self.weights[rows]) if len(self.weights) else ONES
         return type(self)(frozen(self.codes[rows]), self.n_classes, weights)
 
+    def among(self, own_classes: Array, classes: Array) -> Self:
+        """With the rows' places in a list of classes that includes their own."""
+        if len(classes) == len(own_classes):
+            return self
+        codes = np.searchsorted(classes, own_classes).astype(np.int32).take(self.codes)
+        return type(self)(frozen(codes), len(classes), self.weights)
+
     @cached_property
     def totals(self) -> Array:
         """The weight of each class."""

@@ -14,7 +14,7 @@ from naively.columns.reading import Kind
 from naively.columns.spans import Spans
 from naively.errors import InputError
 from naively.families.categorical import OneOfMany
-from naively.families.family import refuse_huge
+from naively.families.family import RowWeights, refuse_huge
 from naively.families.smoothing import Sample
 from naively.tallies import Counts, Histogram
 from naively.tallies.histogram import MOST_KNOTS, bin_codes, edges_between
@@ -64,6 +64,10 @@ class Binned(OneOfMany):
                 raise InputError(f"{len(edges)} edges make {len(edges) + 1} ranges. Give each a different name.")
             object.__setattr__(self, "names", names)
 
+    @property
+    def are_keys_declared(self) -> bool:
+        return self.edges is not None
+
     def reads(self, kind: Kind) -> Kind:
         return Kind.DATE if kind is Kind.DATE else Kind.NUMBER
 
@@ -97,10 +101,11 @@ class Binned(OneOfMany):
         edges, counts = self.cut(tally)
         return self.held_out_codes(self.sample_of(counts), bin_codes(data[:, 0], edges), labels)
 
-    def rivals(self, tally: Counts | Histogram) -> list[Self]:
+    def rivals(self, tally: Counts | Histogram, row: RowWeights) -> list[Self]:
+        smoothings = super().rivals(tally, row)
         if self.bins is not None or self.edges is not None:
-            return super().rivals(tally)
-        return [replace(smoothed, bins=bins) for smoothed in super().rivals(tally)[:2] for bins in (8, 4, 16, 48, 128)]
+            return smoothings
+        return [replace(smoothed, bins=bins) for smoothed in smoothings[:2] for bins in (8, 4, 16, 48, 128)]
 
     def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Counts | Histogram:
         if self.edges is None:

@@ -31,8 +31,13 @@ class OneOfMany(Smoothed):
         if isinstance(self.prior, Mapping):
             object.__setattr__(self, "prior", {spell(value): share for value, share in self.prior.items()})
 
+    @property
+    def are_keys_declared(self) -> bool:
+        """Whether a key exists even if no row has it."""
+        return False
+
     def sample(self, counts: Counts, names: Vocabulary | None) -> Sample:
-        known = counts.cells.key_totals > 0
+        known = (counts.cells.key_totals > 0) | self.are_keys_declared
         given = None
         if isinstance(self.prior, Mapping) and names is not None:
             given = self.given_priors(names.find(Spans.of_bytes(name.encode() for name in self.prior)), known)
@@ -42,12 +47,12 @@ class OneOfMany(Smoothed):
         weights = self.weights(sample)
         if len(sample.known) * len(sample.rows) <= Lookup.MOST_CELLS:
             # A value that every row has says nothing, whatever the smoothing.
-            return Lookup(encode, weights.of_keys(np.arange(len(sample.known))) * (sample.known.sum() > 1))
+            return Lookup(encode, weights.of_keys(np.arange(len(sample.known))) * sample.varies)
         return BagTerm.of_codes(encode, weights)
 
     def held_out_codes(self, sample: Sample, codes: Array, labels: Labels) -> Array:
-        scores = held_out_scores(self, sample, Bag.of_codes(codes), labels, keys_vanish=True)
-        varied: Array = scores[..., None] * (sample.known.sum() > 1)
+        scores = held_out_scores(self, sample, Bag.of_codes(codes), labels, keys_vanish=not self.are_keys_declared)
+        varied: Array = scores[..., None] * sample.varies
         return varied
 
 

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,14 @@ class BadValue(ValueError):
     def __init__(self, row: int, column: int, problem: str) -> None:
         super().__init__(problem)
         self.row, self.column = row, column
+
+
+class RowWeights(NamedTuple):
+    """What one row weighs, which a tally alone cannot tell."""
+
+    # On average; and in each class, as much as nearly any row does.
+    unit: float
+    heavy: Array
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,7 +70,7 @@ class Family(ABC):
         """The tally, or a smaller one if it would otherwise grow with the data for ever."""
         return tally
 
-    def rivals(self, tally: Any) -> list[Self]:
+    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
         """The ways in which tuning may fill in the options that the user left open."""
         return [self]
 
@@ -78,6 +86,10 @@ class Family(ABC):
 
     def with_alpha(self, alpha: float) -> Self:
         """With this smoothing, unless it has its own or needs none."""
+        return self
+
+    def with_unit(self, unit: float) -> Self:
+        """For rows of this weight, if it measures its smoothing in rows."""
         return self
 
     def settled(self) -> Self:

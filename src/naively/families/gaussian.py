@@ -10,6 +10,7 @@ from naively import threads
 from naively.arrays import Array
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind
+from naively.errors import InputError
 from naively.families.family import Family, refuse_huge
 from naively.tallies import Moments
 from naively.tallies.moments import LARGEST_VALUE, Summary
@@ -68,14 +69,27 @@ class OfMoments(Family):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Gaussian(OfMoments):
-    """P(value | class) is the normal density with the class's mean and variance."""
+    """P(value | class) is the normal density with the class's mean and variance.
+
+    ddof: 1 for the sample variance, which divides by n - 1.
+    """
 
     name = "gaussian"
 
+    ddof: int = 0
+
+    def __post_init__(self) -> None:
+        if self.ddof not in (0, 1):
+            raise InputError(f"ddof is {self.ddof!r}. Give 0 to divide by n, or 1 to divide by n - 1.")
+
     def bells(self, by_class: Summary, overall: Summary) -> tuple[Array, Array]:
         """Each class's mean and variance. A class with no values takes the column's; a constant column gets 0."""
-        is_seen = by_class.weights > 0
-        variances = np.maximum(by_class.variances, _VARIANCE_FLOOR * overall.variances) * (overall.variances > 0)
+        is_seen, variances = by_class.weights > 0, by_class.variances
+        if self.ddof:
+            variances = variances * np.where(
+                by_class.weights >= 2, by_class.weights / np.maximum(by_class.weights - 1, 1), 1
+            )
+        variances = np.maximum(variances, _VARIANCE_FLOOR * overall.variances) * (overall.variances > 0)
         return np.where(is_seen, by_class.means, overall.means), np.where(is_seen, variances, overall.variances)
 
     def coefficients(self, by_class: Summary, overall: Summary) -> dict[str, Array]:

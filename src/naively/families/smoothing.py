@@ -8,7 +8,7 @@ import numpy as np
 
 from naively.arrays import Array, safe_ratio
 from naively.errors import InputError
-from naively.families.family import Family, check_amount
+from naively.families.family import Family, RowWeights, check_amount
 from naively.tallies.counts import Cells
 from naively.terms import BagWeights
 
@@ -28,6 +28,10 @@ class Sample:
     rows: Array
     # The m-estimate's prior for each key, when it was given by value.
     given: Array | None = None
+
+    @property
+    def varies(self) -> bool:
+        return int(np.count_nonzero(self.cells.key_totals)) > 1
 
     @property
     def class_totals(self) -> Array:
@@ -70,9 +74,9 @@ class Smoothed(Family):
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha) if self.alpha is None and self.m is None else self
 
-    def rivals(self, tally: Any) -> list[Self]:
+    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
         is_open = self.alpha is None and self.m is None
-        return [self.with_alpha(alpha) for alpha in ALPHAS] if is_open else [self]
+        return [self.with_alpha(alpha * row.unit) for alpha in ALPHAS] if is_open else [self]
 
     def pseudo_of(self, sample: Sample) -> Any:
         """What smoothing adds to the count of each key."""

@@ -133,9 +133,8 @@ def _read_sheet(path: Path, request: Request) -> Iterator[Rows]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     def cells_of(sheet: str, most: int | None = None) -> list[list[str]]:
-        return [
-            list(map(_cell, row)) for row in book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=most)
-        ]
+        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
+        return [list(map(_cell, row)) for row in rows]
 
     try:
         with path.open("rb") as file:

@@ -13,10 +13,11 @@ from naively.columns.reading import Kind
 from naively.columns.table import Name
 from naively.errors import InputError
 from naively.families import Family
+from naively.families.family import check_amount
 from naively.families.naming import IGNORE, STORED_FAMILIES, make_family
 from naively.model import Model
 from naively.schema import Part, Schema
-from naively.settings import Settings
+from naively.settings import EVERY_OTHER, Settings
 from naively.tallies.tally import require, stored_counts
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.state import Choice, Memory, Tuning
@@ -30,8 +31,8 @@ _LABEL_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]]
     "decimal": (Decimal, str, Decimal),
 }
 _MOST_COLUMNS = 1 << 30
-_TUNED_OPTIONS = ("alpha", "bins", "shrink", "gaps", "blur", "sharp_shrink")
-_MEMORY_NUMBERS = ("rows", "scored", "accuracy", "sharpness")
+_TUNED_OPTIONS = ("alpha", "bins", "unit", "shrink", "gaps", "blur", "sharp_shrink")
+_MEMORY_NUMBERS = ("rows", "scored", "sharpness", "unit", "heavy")
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -99,7 +100,7 @@ def _describe_tuning(tuning: Tuning) -> dict[str, Any]:
         ],
         "biases": tuning.biases.tolist(),
         "learned": tuning.learned,
-        "memory": {name: getattr(memory, name) for name in _MEMORY_NUMBERS},
+        "memory": {name: getattr(memory, name) for name in ("accuracy", *_MEMORY_NUMBERS)},
         "merits": {key: totals.tolist() for key, totals in memory.merits.items()},
         "loss": {"names": list(memory.loss.names), "curvature": memory.loss.curvature, "pull": memory.loss.pull},
     }
@@ -123,15 +124,12 @@ def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[An
     loss = Quadratic(
         names, bounded(fetch(stored["loss"]["curvature"]), size, size), bounded(fetch(stored["loss"]["pull"]), size)
     )
-    numbers = stored_counts(
-        bounded([stored["learned"], *(stored["memory"][name] for name in _MEMORY_NUMBERS)], -1)
-    ).tolist()
-    return Tuning(
-        choices,
-        bounded(stored["biases"], len(model.classes)),
-        replace(Memory(loss, *numbers[1:]), merits=merits),
-        numbers[0],
-    )
+    numbers = {name: check_amount(name, stored["memory"][name]) for name in _MEMORY_NUMBERS}
+    accuracy, learned = stored["memory"]["accuracy"], check_amount("learned", stored["learned"])
+    bounded([learned, *numbers.values()], -1)
+    require(numbers["unit"] > 0 and (accuracy is None or 0 <= accuracy <= 1 + 1e-9), "a tuned number is out of range")
+    memory = Memory(loss, accuracy=accuracy, merits=merits, **numbers)
+    return Tuning(choices, bounded(stored["biases"], len(model.classes)), memory, learned)
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:
@@ -194,7 +192,7 @@ def _rebuild_settings(stored: Mapping[str, Any]) -> Settings:
     by_column = {name: _rebuild_family(family) if family else IGNORE for name, family in stored["by_column"]}
     priors = stored["priors"]
     return Settings.of(
-        _rebuild_family(stored["every_column"]) if stored["every_column"] else by_column,
+        by_column | ({EVERY_OTHER: _rebuild_family(stored["every_column"])} if stored["every_column"] else {}),
         stored["alpha"],
         stored["tune"],
         {_label(label): share for label, share in priors["by_class"]} if isinstance(priors, dict) else priors,

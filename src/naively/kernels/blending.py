@@ -27,9 +27,9 @@ def surprise(counts: Any, expected: Any) -> Any:
 
 
 @inline
-def squared_strength(surprises: Any, totals: Any) -> Any:
+def squared_strength(surprises: Any, totals: Any, unit: float) -> Any:
     """How far a token's classes diverge from the classes overall, from the sum of its cells' surprises."""
-    return np.maximum(surprises - surprise(totals, 1.0) - 1e-9 * totals, 0.0) / (totals + _DOUBT)
+    return np.maximum(surprises - surprise(totals, 1.0) - 1e-9 * totals, 0.0) / (totals + _DOUBT * unit)
 
 
 @inline
@@ -56,6 +56,7 @@ def hold_out_tokens(
     ids: Array,
     labels: Array,
     amounts: Array,
+    unit: float,
     cell_starts: Array,
     classes: Array,
     counts: Array,
@@ -89,7 +90,7 @@ def hold_out_tokens(
                     break
             left = max(own - amount, 0.0)
             changed = surprises[key] - surprise(own, shares[label]) + surprise(left, shares[label])
-            squared = squared_strength(changed, totals[key] - own + left)
+            squared = squared_strength(changed, totals[key] - own + left, unit)
             length, strength = length + squared, np.sqrt(squared)
             for cell in range(start, stop):
                 add_four(scores, 4 * (row * scores.shape[1] + classes[cell]), lifts, 4 * np.int64(cell), strength)

@@ -117,7 +117,8 @@ def gather(
     """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
     features = Features(merits=dict(memory.merits))
     for place, (part, tally) in enumerate(zip(parts, tallies, strict=True)):
-        rivals = [part.family] if is_shared and not part.family.pools_columns else part.family.rivals(tally)
+        family = part.family.with_unit(trials.row_weights.unit)
+        rivals = [family] if is_shared and not family.pools_columns else family.rivals(tally, trials.row_weights)
         if len(rivals) > 1 and place < len(before) and memory.rows > sample.offered.sum():
             rivals = [before[place]]
         family, scores = rivals[0], None

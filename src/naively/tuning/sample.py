@@ -32,6 +32,8 @@ class Sample:
     prints: Array
     classes: Array
     weights: Array
+    # How many rows each entry was given as.
+    copies: Array
     # Of each class: the priority from which its rows are left out, and the weight of all the rows offered.
     thresholds: Array
     offered: Array
@@ -45,6 +47,7 @@ class Sample:
             _row_prints(data, len(labels)),
             labels.codes,
             weights,
+            np.ones(len(labels), np.float32),
             np.full(labels.n_classes, np.inf),
             labels.totals,
         )
@@ -78,12 +81,15 @@ class Sample:
         prints, classes = (
             np.concatenate([getattr(sample, name) for sample in samples]) for name in ("prints", "classes")
         )
-        weights = np.concatenate([sign * sample.weights for sign, sample in zip(signs, samples, strict=True)])
+        weights, copies = (
+            np.concatenate([sign * getattr(sample, name) for sign, sample in zip(signs, samples, strict=True)])
+            for name in ("weights", "copies")
+        )
         thresholds = np.min([sample.thresholds for sample in samples], axis=0)
         _, entries, inverse = np.unique(prints + classes.astype(np.uint64), return_index=True, return_inverse=True)
         summed = np.bincount(inverse, weights)
         is_left = summed > 1e-9 * np.abs(weights[entries])
-        entries, weights = entries[is_left], summed[is_left]
+        entries, weights, copies = entries[is_left], summed[is_left], np.bincount(inverse, copies)[is_left]
         priorities = (prints[entries] + 1.0) / 2.0**64 / weights
         sizes = np.concatenate([sample._sizes() for sample in samples])[entries]
         kept = _choose(priorities, classes[entries], sizes, thresholds, most_rows)
@@ -96,7 +102,7 @@ class Sample:
         }
         offered = np.maximum(sum(sign * sample.offered for sign, sample in zip(signs, samples, strict=True)), 0)
         offered = np.maximum(offered, np.bincount(classes[entries], weights[kept], len(offered)))
-        return cls(data, prints[entries], classes[entries], weights[kept], thresholds, offered)
+        return cls(data, prints[entries], classes[entries], weights[kept], copies[kept], thresholds, offered)
 
     def _sizes(self) -> Array:
         sizes = np.zeros(len(self), np.int64)

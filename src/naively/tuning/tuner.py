@@ -1,6 +1,6 @@
 """From tallies and a sample of their rows to a `Tuning`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.columns.cells import spell
 from naively.families import Family
+from naively.families.family import RowWeights
 from naively.schema import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
@@ -35,65 +36,66 @@ def tune(
     sample: Sample,
     memory: Memory,
     before: Sequence[Family],
+    decide: Callable[[Array], Array],
 ) -> Tuning:
-    """`memory` stands for the rows that the sample was not drawn from, and `before` is what they chose."""
-    log_prior = np.log(np.maximum(class_weights / class_weights.sum(), 1e-300))
+    """`memory` stands for the rows that the sample was not drawn from, and `before` is what they chose.
+
+    `decide` gives the user's answer to each row of evidence, under their priors and costs.
+    """
+    # A batch is scored under its own mix of classes, so that one which is mostly of one class teaches no bias for it.
+    log_shares = _log_shares(sample.offered if len(sample) else class_weights)
     trials = Trials.of(sample, parts, tallies) if len(sample) else Trials.none(len(classes))
+    fresh = Memory(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
+    fresh = replace(fresh, unit=trials.row_weights.unit, heavy=float(trials.row_weights.heavy.max()))
+    if memory.scored and memory.rows > fresh.rows:
+        trials = replace(trials, row_weights=RowWeights(memory.unit, np.full(len(classes), memory.heavy)))
     # A row that is all that its class has cannot be got right when held out. It is an error, and teaches nothing.
     can_be_right = class_weights[trials.labels.codes] > trials.labels.weights * (1 + 1e-9)
     counted = replace(trials, weights=trials.weights * can_be_right)
     tried = []
     for is_shared, handicap in sharings(parts, counted, memory).items():
-        features = gather(parts, tallies, sample, counted, log_prior, memory, before, is_shared)
-        loss, choices, biases, after = _weigh(features, trials, counted.weights, log_prior, classes, sample, memory)
-        tried.append(
-            (
-                loss * (1 + handicap / (1 - counted.weights @ log_prior[trials.labels.codes])),
-                Tuning(choices, biases, after, float(class_weights.sum())),
-            )
-        )
+        features = gather(parts, tallies, sample, counted, log_shares, memory, before, is_shared)
+        live = _live(features, memory)
+        belief, loss, after = _belief(features, live, classes), 0.0, memory
+        if len(trials.rows):
+            scores = _stacked(features, live, (len(trials.rows), len(classes)))
+            problem = Problem(scores, trials.labels.codes, counted.weights, log_shares)
+            point, loss, after = _fit_with_memory(problem, trials, belief, fresh, memory, decide)
+        else:
+            point = (belief + memory.loss.over(belief.names)).lowest(len(live))
+        loss *= 1 + handicap / (1 - counted.weights @ log_shares[trials.labels.codes])
+        tried.append((loss, _tuning(features, live, point, replace(after, merits=features.merits), class_weights)))
     return min(tried, key=lambda pair: pair[0])[1]
 
 
-def _weigh(
-    features: Features,
-    trials: Trials,
-    row_weights: Array,
-    log_prior: Array,
-    classes: Array,
-    sample: Sample,
-    memory: Memory,
-) -> tuple[float, list[Choice], Array, Memory]:
-    """The held-out loss, the choices, the biases, and the memory with the sample added."""
-    # A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight.
+def _log_shares(weights: Array) -> Array:
+    logs: Array = np.log(np.maximum(weights / weights.sum(), 1e-300))
+    return logs
+
+
+def _live(features: Features, memory: Memory) -> list[str]:
+    """A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight."""
     remembered = set(memory.loss.names)
-    live = [
+    return [
         name
         for name, one in features.parameters.items()
         if name in remembered or (one.scores is not None and one.scores.any())
     ]
-    biases = [f"class {spell(label)}" for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
-    belief = _belief(features, live, biases)
-    if len(trials.rows):
-        problem = Problem(
-            _stacked(features, live, (len(trials.rows), len(classes))), trials.labels.codes, row_weights, log_prior
-        )
-        point, loss, memory = _fit_with_memory(problem, trials, float(sample.offered.sum()), belief, memory)
-    else:
-        point, loss = (belief + memory.loss.over(belief.names)).lowest(len(live)), 0.0
-    memory = replace(memory, merits=features.merits)
+
+
+def _tuning(features: Features, live: list[str], point: Array, memory: Memory, class_weights: Array) -> Tuning:
+    """From the fitted values of the live parameters, which any biases follow."""
     weights = {name: one.usual for name, one in features.parameters.items()}
-    shifts = np.zeros(len(classes))
+    log_prior, shifts = _log_shares(class_weights), np.zeros(len(class_weights))
     if memory.scored >= _FEWEST_SCORED and live:
         weights |= dict(zip(live, memory.sharpness * point[: len(live)], strict=True))
-        shifts = memory.sharpness * (point[len(live) :] if biases else 0) + (memory.sharpness - 1) * np.maximum(
-            log_prior, -50
-        )
+        biases = point[len(live) :] if len(point) > len(live) else 0
+        shifts = memory.sharpness * biases + (memory.sharpness - 1) * np.maximum(log_prior, -50)
     choices = [
         Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
         for family, recipes in zip(features.families, features.recipes, strict=True)
     ]
-    return loss, choices, shifts - shifts @ np.exp(log_prior), memory
+    return Tuning(choices, shifts - shifts @ np.exp(log_prior), memory, float(class_weights.sum()))
 
 
 def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Array:
@@ -105,22 +107,22 @@ def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Arr
 
 
 def _fit_with_memory(
-    problem: Problem, trials: Trials, rows: float, belief: Quadratic, memory: Memory
+    problem: Problem, trials: Trials, belief: Quadratic, fresh: Memory, memory: Memory, decide: Callable[[Array], Array]
 ) -> tuple[Array, float, Memory]:
     """The best parameters for the sample and the remembered rows together, their loss, and the memory of both."""
-    fresh = Memory(Quadratic.flat(), rows, float(trials.weights.sum()))
     both = memory + fresh
-    factor = rows / both.rows * both.scored / fresh.scored
+    factor = fresh.rows / both.rows * both.scored / fresh.scored
     found = fit(replace(problem, weights=factor * problem.weights), belief + both.loss.over(belief.names))
-    is_right = (found.scores.argmax(axis=1) == problem.labels) & (problem.weights > 0)
-    strict = np.bincount(trials.rows, trials.weights)[trials.rows] * trials.is_strict
+    is_right = (decide(found.scores - problem.log_prior) == problem.labels) & (problem.weights > 0)
+    strict = trials.strict_weights
     accuracy, sharpness = float(is_right @ strict / strict.sum()), _sharpness(problem, found.scores)
     fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, sharpness=sharpness)
     return found.point, problem.loss(found.scores)[0], memory + fresh
 
 
-def _belief(features: Features, live: list[str], biases: list[str]) -> Quadratic:
+def _belief(features: Features, live: list[str], classes: Array) -> Quadratic:
     """What is expected before any row is scored: weights near the usual ones, or all scaled together, and no bias."""
+    biases = [f"class {spell(label)}" for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
     parameters = [features.parameters[name] for name in live]
     usual, spreads = np.array([one.usual for one in parameters]), np.array([one.spread for one in parameters])
     curvature = np.eye(len(live) + len(biases)) / _BIAS_SPREAD**2

@@ -12,6 +12,7 @@ from naively.columns.reading import Kind
 from naively.columns.spans import Spans
 from naively.families.blended.lookup import SHRINKS, BlendedLookup, evidence, first_best, held_out_losses
 from naively.families.categorical import count_categories, restore_categories
+from naively.families.family import RowWeights
 from naively.kernels.blending import lift
 from naively.tallies import Counts
 from naively.tallies.tally import require
@@ -54,11 +55,13 @@ class BlendedCategories(BlendedLookup):
     def _shrinks(self, n_classes: int) -> Any:
         return self.smoothing(np.array([self.shrink, 0.1, 32.0]), n_classes)
 
-    def chosen(self, tally: Counts) -> Self:
+    def chosen(self, tally: Counts, heavy: Array) -> Self:
         cells, totals = tally.cells, self.shape(tally)[1]
         shares, shrinks = safe_ratio(totals, totals.sum())[cells.classes], self.smoothing(SHRINKS, tally.n_classes)
-        losses = held_out_losses(cells.counts, cells.counts, cells.key_totals[cells.keys], shares, shrinks)
-        return replace(self, shrink=float(shrinks[first_best(losses)]))
+        losses = held_out_losses(
+            cells.counts, heavy[cells.classes], cells.counts, cells.key_totals[cells.keys], shares, shrinks
+        )
+        return replace(self, shrink=float(SHRINKS[first_best(losses)]))
 
     def readings(self, tally: Counts, keys: Array, removed: Array) -> list[Array]:
         counts = np.maximum(tally.cells.rows_of(keys, tally.n_classes) - removed, 0)
@@ -135,5 +138,5 @@ class Calendar(BlendedCategories):
     def usual_weights(self, width: int) -> Array:
         return np.zeros(4)
 
-    def rivals(self, tally: Counts) -> list[Self]:
-        return [self.chosen(tally)]  # the date's own part weighs its gaps
+    def rivals(self, tally: Counts, row: RowWeights) -> list[Self]:
+        return [self.chosen(tally, row.heavy)]  # the date's own part weighs its gaps

@@ -10,8 +10,9 @@ import numpy as np
 
 from naively.arrays import Array, frozen, safe_ratio
 from naively.columns.labels import Labels
-from naively.families.family import Family, check_amount
+from naively.families.family import Family, RowWeights, check_amount
 from naively.kernels.blending import lift
+from naively.tallies.tally import require
 from naively.terms import Lookup, Term
 
 # Rows' worth of smoothing that tuning tries. The first wins a tie.
@@ -31,12 +32,13 @@ def evidence(counts: Array, class_totals: Array, shrink: float) -> Array:
     return np.where((shares > 0) & (np.abs(logs) > 1e-12), logs, 0.0)
 
 
-def held_out_losses(weights: Array, counts: Array, totals: Array, shares: Array, shrinks: Array) -> Array:
+def held_out_losses(weights: Array, heavy: Array, counts: Array, totals: Array, shares: Array, shrinks: Array) -> Array:
     """For each shrink, the leave-one-out log-loss of predicting the class from this column alone.
 
-    The arguments run over cells: each one's rows, its (perhaps blurred) count, its key's total and its class's share.
+    The arguments run over cells: each one's weight, that of a heavy row of its class, its (perhaps blurred) count,
+    its key's total and its class's share.
     """
-    row, shrinks = np.minimum(weights, 1.0), shrinks[:, None]
+    row, shrinks = np.minimum(weights, heavy), shrinks[:, None]
     chances = (np.maximum(counts - row, 0) + shrinks * shares) / (np.maximum(totals - row, 0) + shrinks)
     losses: Array = -np.log(chances) @ weights
     return losses
@@ -51,16 +53,19 @@ def first_best(losses: Array) -> int:
 class BlendedLookup(Family):
     """
     alpha: if given, all smoothing is fixed at this much for the average class.
-    shrink, gaps: chosen by tuning. The rows' worth of smoothing, and whether a missing value is evidence.
+    unit, shrink, gaps: chosen by tuning. What a row weighs, the rows' worth of smoothing, and whether a missing value
+        is evidence.
     """
 
     alpha: float | None = None
+    unit: float = 1.0
     shrink: float = 2.0
     gaps: bool = False
 
     def __post_init__(self) -> None:
         check_amount("alpha", self.alpha or 0)
         check_amount("shrink", self.shrink)
+        require(check_amount("unit", self.unit) > 0, "a row weighs nothing")
 
     @abstractmethod
     def codes(self, tally: Any) -> Callable[[Any], Array]:
@@ -78,8 +83,8 @@ class BlendedLookup(Family):
         """Each way's (keys, classes) evidence, with the (keys, classes) amounts in `removed` taken out first."""
 
     @abstractmethod
-    def chosen(self, tally: Any) -> Self:
-        """With the options that suit this tally best."""
+    def chosen(self, tally: Any, heavy: Array) -> Self:
+        """With the options that suit this tally best, when a row of each class weighs up to `heavy`."""
 
     def is_seen(self, tally: Any, keys: Array, removed: Array) -> Any:
         """Whether each key would still be known, shaped to multiply its features."""
@@ -88,22 +93,26 @@ class BlendedLookup(Family):
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha)
 
+    def with_unit(self, unit: float) -> Self:
+        return replace(self, unit=unit)
+
     def smoothing(self, shrink: Any, n_classes: int) -> Any:
-        """The rows' worth of smoothing to use in place of this much."""
-        return np.maximum(shrink if self.alpha is None else 0 * shrink + self.alpha * n_classes, _LEAST_SHRINK)
+        """The weight to add for this many rows' worth of smoothing."""
+        amount = shrink * self.unit if self.alpha is None else 0 * shrink + self.alpha * n_classes
+        return np.maximum(amount, _LEAST_SHRINK * self.unit)
 
     def _gap_table(self, tally: Any) -> Array:
         """The weight of each class's rows with a value, and without."""
         present = self.shape(tally)[1]
         return np.stack([present, np.where(tally.rows > present * (1 + 1e-9), tally.rows - present, 0)])
 
-    def rivals(self, tally: Any) -> list[Self]:
-        table = self._gap_table(tally)
+    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
+        table, heavy = self._gap_table(tally) / row.unit, row.heavy / row.unit
         keys, classes = np.nonzero(table)
         cells, shares = table[keys, classes], safe_ratio(tally.rows, tally.rows.sum())[classes]
-        loss = held_out_losses(cells, cells, table.sum(axis=1)[keys], shares, SHRINKS[:1])[0]
+        loss = held_out_losses(cells, heavy[classes], cells, table.sum(axis=1)[keys], shares, SHRINKS[:1])[0]
         helps = table[1].sum() >= _FEWEST_GAPS and loss < -np.log(shares) @ cells - _GAPS_MUST_SAVE
-        return [replace(self.chosen(tally), gaps=bool(helps))]
+        return [replace(self, gaps=bool(helps)).chosen(tally, row.heavy)]
 
     def _features(self, tally: Any, keys: Array, removed: Array) -> Array:
         """The (keys, classes, features) evidence. The key after the last stands for a gap."""

@@ -19,6 +19,7 @@ from naively.tallies.moments import Summary
 
 # The share of the data over which a count fades to 1/e. The first wins a tie.
 _BLURS = (0.04, 0.1, 0.2, 0.015, 0.005, 0.0)
+_MOST_ALONE, _FEWEST_BLURRED = 0.2, 5
 # A bell curve's tails are rarely true, so its evidence is held within this.
 _MOST_EVIDENCE = 10.0
 # Rows' worth of the pooled variance in each class's own.
@@ -75,18 +76,25 @@ class BlendedNumbers(BlendedLookup):
     def usual_weights(self, width: int) -> Array:
         return np.array([0.4, 0, 0.1, 0.2, 0])
 
-    def chosen(self, tally: Histogram) -> Self:
+    def chosen(self, tally: Histogram, heavy: Array) -> Self:
         if len(tally.knots) < 2:
             return self
         keys, classes = np.nonzero(tally.table)
         cells, shares = tally.table[keys, classes], (tally.table.sum(axis=0) / tally.table.sum())[classes]
         shrinks, tables = self.smoothing(SHRINKS, len(tally.rows)), (blurred(tally.table, blur) for blur in _BLURS)
         losses = np.array(
-            [held_out_losses(cells, t[keys, classes], t.sum(axis=1)[keys], shares, shrinks) for t in tables]
+            [
+                held_out_losses(cells, heavy[classes], t[keys, classes], t.sum(axis=1)[keys], shares, shrinks)
+                for t in tables
+            ]
         )
-        blur, shrink = divmod(first_best(losses), len(shrinks))
+        # Where values rarely repeat, a narrow blur only remembers each row, and wins by luck.
+        rows = tally.table.sum(axis=1) / heavy.max()
+        is_fine = rows[rows <= 1 + 1e-9].sum() > _MOST_ALONE * rows.sum()
+        narrowest = min(_FEWEST_BLURRED / rows.sum(), _BLURS[0]) if is_fine else 0
+        blur, shrink = divmod(first_best(np.where(np.array(_BLURS)[:, None] < narrowest, np.inf, losses)), len(shrinks))
         return replace(
-            self, blur=_BLURS[blur], shrink=float(shrinks[shrink]), sharp_shrink=float(shrinks[first_best(losses[-1])])
+            self, blur=_BLURS[blur], shrink=float(SHRINKS[shrink]), sharp_shrink=float(SHRINKS[first_best(losses[-1])])
         )
 
     def readings(self, tally: Histogram, keys: Array, removed: Array) -> list[Array]:
@@ -96,10 +104,10 @@ class BlendedNumbers(BlendedLookup):
             evidence(np.maximum(table[keys] - removed, 0), totals, self.smoothing(shrink, len(tally.rows)))
             for table, shrink in ways
         ]
-        return [*bins, *_bells(tally, keys, removed)]
+        return [*bins, *_bells(tally, keys, removed, _POOLING * self.unit)]
 
 
-def _bells(tally: Histogram, keys: Array, removed: Array) -> list[Array]:
+def _bells(tally: Histogram, keys: Array, removed: Array, pooling: float) -> list[Array]:
     """The evidence of normal curves with one variance for all classes, and with each class's own."""
     table, sizes, weights = tally.table, tally.table.sum(axis=1), tally.table.sum(axis=0)
     values = (tally.knots - tally.knots[0]) / (tally.knots[-1] - tally.knots[0])
@@ -115,7 +123,7 @@ def _bells(tally: Histogram, keys: Array, removed: Array) -> list[Array]:
         np.log(np.maximum(safe_ratio(weights, everything), 1e-300)),
     )
     bells = []
-    for variance in (pooled, (scatter + _POOLING * pooled) / (weights + _POOLING)):
+    for variance in (pooled, (scatter + pooling * pooled) / (weights + pooling)):
         logs = -0.5 * (distances / variance + np.log(variance))
         logs -= (logs + log_shares).max(axis=1, keepdims=True)
         logs -= np.log(np.exp(logs + log_shares).sum(axis=1, keepdims=True))

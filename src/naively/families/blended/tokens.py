@@ -1,6 +1,6 @@
 """Tokens, counted once a row, weighted by how well each tells the classes apart, under four amounts of smoothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,8 +9,10 @@ from naively import threads
 from naively.arrays import Array, frozen, safe_ratio
 from naively.columns.labels import Labels
 from naively.families.bagged import Bagged
+from naively.families.family import RowWeights, check_amount
 from naively.kernels import blending
 from naively.tallies import Counts
+from naively.tallies.tally import require
 from naively.terms import BagTerm, BagWeights
 
 _MOST_GRAMS = 1_200_000
@@ -29,13 +31,24 @@ class _Spread(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BlendedTokens(Bagged):
+    """unit: chosen by tuning. What a row weighs."""
+
     name = "blended tokens"
     ways = tuple(f"alpha {alpha:g}" for alpha in _ALPHAS)
     is_binary = True
     spread = 2.0
 
-    def rivals(self, tally: Any) -> list[Self]:
+    unit: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(check_amount("unit", self.unit) > 0, "a row weighs nothing")
+
+    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
         return [self]
+
+    def with_unit(self, unit: float) -> Self:
+        return replace(self, unit=unit)
 
     def bounded(self, tally: Counts) -> Counts:
         # Words level off, but pairs of them never do.
@@ -49,7 +62,7 @@ class BlendedTokens(Bagged):
         if shares is None:
             totals = cells.class_totals(tally.n_classes)
             shares = np.maximum(safe_ratio(totals, totals.sum()), 1e-30)
-        alphas = _ALPHAS if self.alpha is None else np.full(len(_ALPHAS), max(self.alpha, 1e-9))
+        alphas = _ALPHAS * self.unit if self.alpha is None else np.full(len(_ALPHAS), max(self.alpha, 1e-9))
         surprises = np.bincount(cells.keys, blending.surprise(cells.counts, shares[cells.classes]), tally.n_keys)
         if self.counts_gaps(tally):
             surprises[tally.n_keys // 2 :] = -np.inf
@@ -61,13 +74,14 @@ class BlendedTokens(Bagged):
         lifts = blending.lift(
             cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32).take(cells.classes, 0)
         )
-        known = (cells.indptr, cells.classes, cells.counts, lifts, spread.surprises, cells.key_totals, *spread[:2])
+        arrays = (cells.indptr, cells.classes, cells.counts, lifts, spread.surprises, cells.key_totals, *spread[:2])
+        known = [frozen(array) for array in arrays]
         scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
 
         def score(rows: slice) -> None:
             for place, bag in self.encoder(tally)(data, rows):
                 own = labels[rows][place]
-                given = (bag.indptr, bag.ids, own.codes, own.weights, *map(frozen, known), scores[rows][place])
+                given: Any = (bag.indptr, bag.ids, own.codes, own.weights, self.unit, *known, scores[rows][place])
                 blending.hold_out_tokens(*given)
 
         threads.run(score, threads.even_slices(len(labels), threads.shares(1000 * len(labels), 1e6)))
@@ -78,7 +92,7 @@ class BlendedTokens(Bagged):
 
     def weighted_term(self, tally: Counts, weights: Array, shares: Array | None = None) -> BagTerm:
         cells, spread = tally.cells, self._spread(tally, shares)
-        squared = blending.squared_strength(spread.surprises, cells.key_totals)
+        squared = blending.squared_strength(spread.surprises, cells.key_totals, self.unit)
         lifts = np.zeros(len(cells.counts))
         for level in np.flatnonzero(weights):
             lifts += weights[level] * blending.lift(cells.counts, spread.pseudo_counts[:, level][cells.classes])
