@@ -4,7 +4,6 @@ Each line is timed warm, and the table is sorted with the worst ratio first.
 """
 
 import pickle
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -19,14 +18,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import naively
+from benchmarks import commands
 from benchmarks.corpora import text_set
-from benchmarks.mail import NAIVELY
 from benchmarks.measuring import print_table, seconds
 from naively import Multinomial, NaiveBayes
 from naively import sklearn as ours
 
 RANDOM = np.random.default_rng(1)
-EXAMPLES = Path(__file__).parent.parent / "examples"
+SHAPES = {
+    "100 x 5": (100, 5, 2),
+    "10M x 4": (10_000_000, 4, 2),
+    "10,000 columns": (500, 10_000, 3),
+    "1,000 classes": (20_000, 10, 1000),
+}
+
+
+def bells(rows, width, classes):
+    y = np.arange(rows) % classes
+    return RANDOM.normal(size=(classes, width))[y] / 2 + RANDOM.normal(size=(rows, width)), y
 
 
 def textbook(columns=None):
@@ -40,14 +49,8 @@ def both(name, mine, other, X, y, query=None):
 
 
 def numbers():
-    shapes = {
-        "100 x 5": (100, 5, 2),
-        "10M x 4": (10_000_000, 4, 2),
-        "10,000 columns": (500, 10_000, 3),
-        "1,000 classes": (20_000, 10, 1000),
-    }
-    for name, (rows, width, classes) in shapes.items():
-        X, y = RANDOM.normal(size=(rows, width)), np.arange(rows) % classes
+    for name, (rows, width, classes) in SHAPES.items():
+        X, y = bells(rows, width, classes)
         yield from both(f"GaussianNB, {name}", ours.GaussianNB(), theirs.GaussianNB(), X, y, X[:1_000_000])
         yield from both(f"gaussian, {name}", textbook(), theirs.GaussianNB(), X, y, X[:1_000_000])
     X, y = RANDOM.normal(size=(100_000, 30)), np.arange(100_000) % 4
@@ -151,51 +154,51 @@ def texts():
         yield "load (peer: pickle)", lambda: naively.load(path), lambda: pickle.loads(pickled.read_bytes())
 
 
-def commands():
-    def run(*command):
-        return lambda: subprocess.run(command, check=True, capture_output=True)
+def tuned():
+    """The default does more than any peer, so the peer is scikit-learn's plain GaussianNB."""
+    for name, (rows, width, classes) in SHAPES.items():
+        X, y = bells(rows, width, classes)
+        yield from both(f"tuned, {name}", NaiveBayes(), theirs.GaussianNB(), X, y, X[:1_000_000])
+    frame, y = pd.DataFrame({"key": RANDOM.integers(1_000_000, size=2_000_000).astype(str)}), np.arange(2_000_000) % 2
+    frame["key"] = "k" + frame.key
+    peer = make_pipeline(OrdinalEncoder(), theirs.CategoricalNB())
+    yield from both("tuned, a million categories", NaiveBayes(), peer, frame, y)
 
+
+def revising():
+    for shape in ("100 x 5", "10,000 columns", "1,000 classes"):
+        X, y = bells(*SHAPES[shape])
+        for name, model in {"gaussian": textbook(), "tuned": NaiveBayes()}.items():
+            yield from _revisions(f"{name}, {shape}", model.fit(X, y), theirs.GaussianNB().fit(X, y), X, y)
+
+
+def _revisions(name, mine, other, X, y):
+    def refit():
+        other.fit(X, y)
+
+    yield (
+        f"{name}: learn and forget 50 (peer: refit)",
+        lambda: mine.partial_fit(X[:50], y[:50]).forget(X[:50], y[:50]),
+        refit,
+    )
+    yield f"{name}: merge (peer: refit)", lambda: naively.merge([mine, mine]), refit
+    yield f"{name}: one row", lambda: mine.predict(X[:1]), lambda: other.predict(X[:1])
+    yield (
+        f"{name}: explain a row (peer: predict it)",
+        lambda: mine.explain(X[:1])[0].evidence,
+        lambda: other.predict(X[:1]),
+    )
     with tempfile.TemporaryDirectory() as folder:
-        model, imports = f"{folder}/model", run(sys.executable, "-c", "import sklearn.naive_bayes")
-        yield "--help (peer: python -c pass)", run(NAIVELY, "--help"), run(sys.executable, "-c", "pass")
-        yield (
-            "train, 60 rows (peer: import sklearn.naive_bayes)",
-            run(NAIVELY, "train", EXAMPLES / "tickets.csv", "-t", "team", "-o", model),
-            imports,
-        )
-        yield (
-            "predict, 5 rows (peer: import sklearn.naive_bayes)",
-            run(NAIVELY, "predict", model, EXAMPLES / "new-tickets.csv"),
-            imports,
-        )
-        frame = pd.concat([pd.read_csv(EXAMPLES / "tickets.csv")] * 3000)
-        frame.to_csv(f"{folder}/t.csv")
-        frame.to_parquet(f"{folder}/t.parquet")
-        frame.to_json(f"{folder}/t.jsonl", orient="records", lines=True)
-        for ending, reading in (
-            ("csv", "read_csv({!r})"),
-            ("parquet", "read_parquet({!r})"),
-            ("jsonl", "read_json({!r}, lines=True)"),
-        ):
-            reading = run(
-                sys.executable, "-c", "import pandas; pandas." + reading.format(path := f"{folder}/t.{ending}")
-            )
-            yield (
-                f"predict, 180,000 rows of {ending} (peer: pandas reads it)",
-                run(NAIVELY, "predict", model, path),
-                reading,
-            )
+        yield f"{name}: save (peer: refit)", lambda: mine.save(f"{folder}/model"), refit
+        yield f"{name}: load and predict (peer: refit)", lambda: naively.load(f"{folder}/model").predict(X[:1]), refit
 
 
 def main():
     warnings.simplefilter("ignore")
-    groups = [
-        group
-        for group in (numbers, categories, counts, texts, commands)
-        if not sys.argv[1:] or group.__name__ in sys.argv
-    ]
+    groups = (numbers, categories, counts, texts, tuned, revising, *commands.GROUPS)
+    chosen = [group for group in groups if not sys.argv[1:] or group.__name__ in sys.argv]
     rows = [
-        (name, *(seconds(work, budget=0.1, fewest=1) for work in pair)) for group in groups for name, *pair in group()
+        (name, *(seconds(work, budget=0.1, fewest=1) for work in pair)) for group in chosen for name, *pair in group()
     ]
     rows.sort(key=lambda row: row[2] / row[1])
     print_table(

@@ -10,6 +10,7 @@ from naively.errors import InputError, missing_extra
 from naively.files.data_file import expand
 from naively.files.examples import Reader
 from naively.files.request import Request
+from naively.files.spellings import spelled_alike
 from naively.model import Model
 from naively.notes import notes_on
 from naively.revising import merge
@@ -31,15 +32,17 @@ def _silently(_: str) -> None:
     pass
 
 
-def _merge_shards(*shards: Shard) -> Shard:
+def _merge_shards(are_of_files: bool, *shards: Shard) -> Shard:
     models = [Model(**shard) for shard in shards if len(shard["classes"])]
-    return vars(merge(models)) if models else shards[0]
+    return vars(merge(spelled_alike(models) if are_of_files else models)) if models else shards[0]
 
 
-def merged(shards: list[Any], **how: Any) -> Model:
+def merged(shards: list[Any], are_of_files: bool = False, **how: Any) -> Model:
     """Compute delayed shards, and merge them in a tree."""
     while len(shards) > 1:
-        shards = [delayed(_merge_shards)(*shards[at : at + _FAN_IN]) for at in range(0, len(shards), _FAN_IN)]
+        shards = [
+            delayed(_merge_shards)(are_of_files, *shards[at : at + _FAN_IN]) for at in range(0, len(shards), _FAN_IN)
+        ]
     model = Model(**shards[0].compute(**how))
     if not len(model.classes):
         raise InputError("There are no rows to learn from.")
@@ -55,7 +58,7 @@ def _tally_file(seed: Shard, path: str, request: Request, weight: str | None) ->
 
 
 def train_files(blank: Model, paths: Sequence[str], request: Request, weight: str | None, address: str) -> Model:
-    """The workers must see the files at the same paths. The first batch settles kinds and spellings for them all."""
+    """The workers must see the files at the same paths. The first batch settles the kinds for them all."""
     from distributed import Client, print
 
     if "-" in paths:
@@ -79,5 +82,6 @@ def train_files(blank: Model, paths: Sequence[str], request: Request, weight: st
                 for path in files
                 for own in requests
             ],
+            are_of_files=True,
             scheduler=client,
         )

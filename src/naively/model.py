@@ -1,7 +1,7 @@
 """A model: a schema, and a tally for each of its parts. It learns and it scores."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -106,9 +106,8 @@ class Model:
             self._move(classes, np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64))
         self.classes = classes
 
-    def spell_classes(self) -> None:
-        """Turn labels that were taken for numbers into strings."""
-        self._move(*np.unique(self.classes.astype(str).astype(object), return_inverse=True))
+    def rename_classes(self, names: Sequence[str]) -> None:
+        self._move(*np.unique(np.array(names, object), return_inverse=True))
 
     def _move(self, classes: Array, places: Array) -> None:
         self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]

@@ -108,3 +108,14 @@ def test_one_family_for_the_other_columns_and_priors_as_fractions(run):
     assert model.columns_ == {"n": "ignore", "free": "bernoulli", "lunch": "bernoulli"}
     ham, spam = 1 / 3 * 2 / 4 * 1 / 4, 2 / 3 * 2 / 3 * 2 / 3
     assert table(run("predict", "words.naively", "words.csv")).p_ham[0] == pytest.approx(ham / (ham + spam), abs=1e-5)
+
+
+def test_files_that_spell_values_differently_merge_as_one_file_would(run):
+    Path("a.csv").write_text("colour,label\nRed,Spam\nRed,Spam\nblue,ham\n")
+    Path("b.csv").write_text("colour,label\nred,HAM\nBLUE,spam\ngreen,HAM\n")
+    for name, files in {"a": ["a.csv"], "b": ["b.csv"], "both": ["a.csv", "b.csv"]}.items():
+        run("train", *files, "--no-tune", "-o", name)
+    run("merge", "a", "b", "-o", "merged")
+    merged, both = (table(run("predict", model, "b.csv")) for model in ("merged", "both"))
+    assert list(merged) == ["prediction", "p_Spam", "p_ham"]
+    pd.testing.assert_frame_equal(merged, both)

@@ -79,8 +79,9 @@ def merge(paths: tuple[str, ...], output: str) -> None:
     """
     from naively.atomic import exclusively
     from naively.files import model_file
+    from naively.files.spellings import spelled_alike
     from naively.revising import merge
 
     announce_compiling()
     with exclusively(output):
-        save(merge([model_file.load(path) for path in paths]), output)
+        save(merge(spelled_alike([model_file.load(path) for path in paths])), output)

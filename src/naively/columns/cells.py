@@ -124,7 +124,7 @@ def is_missing(value: Any) -> bool:
 
 def spell_number(value: Any) -> str:
     """The one spelling of a number as a category, so that 1 and 1.0 are the same value."""
-    if isinstance(value, numbers.Integral):
+    if type(value) is not float and isinstance(value, numbers.Integral):
         return str(value)
-    number = float(str(value))  # through text, so that a float32 0.1 is 0.1
+    number = value if type(value) is float else float(str(value))  # through text, so that a float32 0.1 is 0.1
     return str(int(number)) if number.is_integer() else repr(number)

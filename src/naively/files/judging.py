@@ -36,7 +36,7 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
         if model.settings.tune and model.tallies:
             _return_freed_memory()
         if is_new and model.classes.dtype.kind == "i" and is_string(examples.labels.type):
-            model.spell_classes()  # the first batches held only labels like 1 and 2
+            model.rename_classes(model.classes.astype(str).tolist())  # the first batches held only labels like 1 and 2
         before = model.schema, model.classes
         model.learn(examples.table, examples.labels, examples.weights)
         for note in notes_on(model, examples.table.origin, *before):

@@ -1,6 +1,9 @@
 """In a file, "Yes", "yes" and "YES" are one value, and so are 1 and 1.0."""
 
-from collections.abc import Callable
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +11,11 @@ import pyarrow.compute as pc
 
 from naively.arrays import as_numpy
 from naively.bags.vocabulary import Vocabulary
-from naively.columns.reading import spell_levels
+from naively.columns.reading import Kind, spell_levels
 from naively.columns.spans import Spans
+from naively.columns.table import fold_name
+from naively.model import Model
+from naively.tallies import Counts
 
 
 def _fold(strings: pa.Array) -> Spans:
@@ -26,9 +32,9 @@ class Spellings:
         # The two number their entries alike.
         self._folded, self._chosen = Vocabulary(), Vocabulary()
         if known is not None:
-            self._choose(known.spans.to_arrow())
+            self.choose(known.spans.to_arrow())
 
-    def _choose(self, spellings: pa.Array) -> pa.Array:
+    def choose(self, spellings: pa.Array) -> pa.Array:
         ids = self._folded.add(_fold(spellings))
         distinct, firsts = np.unique(ids, return_index=True)
         self._chosen.add(Spans.of_arrow(spellings)[firsts[distinct >= len(self._chosen)]])
@@ -46,9 +52,32 @@ class Spellings:
             levels = pc.if_else(pc.match_substring_regex(levels, "(?i)^(true|false)$"), pc.ascii_lower(levels), levels)
         counts = np.bincount(as_numpy(encoded.indices.drop_null()), minlength=len(levels))
         order = np.argsort(-counts, kind="stable")
-        chosen = self._choose(levels.take(order)).take(np.argsort(order))
+        chosen = self.choose(levels.take(order)).take(np.argsort(order))
         if self._known is not None:
             chosen = pc.if_else(pa.array(self._known.find(Spans.of_arrow(levels)) >= 0), levels, chosen)
         if (changed := pc.index(pc.not_equal(levels, chosen), True).as_py()) >= 0:
             self._on_merge(levels[changed].as_py(), chosen[changed].as_py())
         return pa.DictionaryArray.from_arrays(encoded.indices, chosen)
+
+
+def spelled_alike(models: Sequence[Model]) -> list[Model]:
+    """Models that learned from different files, with each label and category spelled as the first to meet it has it."""
+    spellings: dict[str | None, Spellings] = defaultdict(lambda: Spellings(None, lambda *_: None, lowers_truths=False))
+
+    def respelled(column: str | None, values: pa.Array) -> pa.Array:
+        chosen = spellings[column].choose(values)
+        # A model that keeps two such spellings apart did not learn them from a file.
+        return chosen if pc.count_distinct(chosen).as_py() == len(values) else values
+
+    results = [replace(model, tallies=list(model.tallies)) for model in models]
+    for model in results:
+        if model.classes.dtype.kind in "OU" and all(isinstance(label, str) for label in model.classes):
+            labels = pa.array(model.classes.tolist(), pa.large_string())
+            if (chosen := respelled(None, labels)) != labels:
+                model.rename_classes(chosen.to_pylist())
+        for at, (part, tally) in enumerate(zip(model.schema.parts, model.tallies, strict=True)):
+            if part.kind is Kind.CATEGORY and isinstance(tally, Counts) and tally.vocabulary:
+                chosen = respelled(fold_name(part.columns[0]), tally.vocabulary.spans.to_arrow())
+                model.tallies[at] = renamed = copy.copy(tally)
+                renamed.vocabulary = Vocabulary.of(Spans.of_arrow(chosen))
+    return results
