@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from naively import threads
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels, check_weights, encode_labels, unite_classes
+from naively.columns.reading import Kind
 from naively.columns.spans import Spans
 from naively.columns.table import Table
 from naively.errors import InputError
@@ -18,7 +19,7 @@ from naively.schema import Schema
 from naively.settings import Settings
 from naively.tallies import Counts, Tally
 from naively.tallies.tally import moved
-from naively.terms import Term
+from naively.terms import Stairs, Term
 from naively.tuning.features import sample_size
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
@@ -31,6 +32,7 @@ _SCORES_A_SLICE = 1 << 17
 _WORK_A_SLICE = 1 << 20
 # Tuning is done again once this share of the data has changed; or, with this few rows, after any change.
 _STALE_SHARE, _ALWAYS_FRESH = 0.05, 1000
+_ROWS_A_SORT = 1 << 18
 _deriving = threading.RLock()
 
 
@@ -44,6 +46,27 @@ class Derived:
     # By their part's place. A part with no weight has none.
     terms: dict[int, Term]
     costs: Array | None
+    # For scoring alone: only the parts that count, with the numbers as one.
+    reading: Schema
+    joined_terms: list[Term]
+
+    @classmethod
+    def of(
+        cls, log_prior: Array, biases: Array | float, terms: dict[int, Term], costs: Array | None, schema: Schema
+    ) -> "Derived":
+        numbers = {
+            at: term for at, term in terms.items() if isinstance(term, Stairs) and schema.parts[at].kind is Kind.NUMBER
+        }
+        joined = [(schema.parts[at], term) for at, term in terms.items() if at not in numbers]
+        if numbers:
+            block, singles = Stairs.side_by_side(list(numbers.values()))
+            terms, parts = terms | dict(zip(numbers, singles, strict=True)), [schema.parts[at] for at in numbers]
+            columns = [part.columns[0] for part in parts]
+            joined.append(
+                (replace(parts[0], columns=schema.names if columns == list(schema.names) else columns), block)
+            )
+        reading = replace(schema, parts=tuple(part for part, _ in joined))
+        return cls(log_prior, log_prior + biases, terms, costs, reading, [term for _, term in joined])
 
 
 @dataclass
@@ -93,8 +116,11 @@ class Model:
             for part, old, new in zip(schema.parts, self.tallies, counted, strict=False)
         ] + counted[known:]
         if self.settings.tune:
-            samples = [Sample.of(data, batch)] if self.sample is None else [self.sample, Sample.of(data, batch)]
-            self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
+            # Finding equal rows takes a sort, which is quick only while it fits in the cache.
+            for rows in threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT):
+                new = Sample.of({source: values[rows] for source, values in data.items()}, batch[rows])
+                samples = [new] if self.sample is None else [self.sample, new]
+                self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
         self.note_change(batch.totals.sum())
 
     def note_change(self, weight: float) -> None:
@@ -155,31 +181,24 @@ class Model:
         log_prior, costs = self._prior_and_costs()
         if (tuning := self.tuned()) is None:
             terms = [part.family.term(tally) for part, tally in zip(self.schema.parts, self.tallies, strict=True)]
-            return Derived(log_prior, log_prior, dict(enumerate(terms)), costs)
+            return Derived.of(log_prior, 0.0, dict(enumerate(terms)), costs, self.schema)
         used = [place for place, choice in enumerate(tuning.choices) if choice.weights.any()]
         work = sum(len(tally.cells.counts) for tally in self.tallies if isinstance(tally, Counts))
         terms = threads.run(
             lambda at: tuning.choices[at].family.weighted_term(self.tallies[at], tuning.choices[at].weights), used, work
         )
-        return Derived(log_prior, log_prior + tuning.biases, dict(zip(used, terms, strict=True)), costs)
-
-    def read(self, table: Table) -> list[Any]:
-        """The data of each part."""
-        data = self.schema.read(self.schema.align(table))
-        return [data[part.source] for part in self.schema.parts]
+        return Derived.of(log_prior, tuning.biases, dict(zip(used, terms, strict=True)), costs, self.schema)
 
     def scores(self, table: Table, finish: Callable[[Array], None]) -> Array:
         """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
-        return self.scores_of(self.read(table), table.n_rows, finish)
-
-    def scores_of(self, data: list[Any], n_rows: int, finish: Callable[[Array], None]) -> Array:
-        derived, scores = self.derived(), np.empty((n_rows, len(self.classes)))
+        derived, n_rows = self.derived(), table.n_rows
+        data, scores = derived.reading.read_parts(table), np.empty((n_rows, len(self.classes)))
 
         def score(rows: slice) -> None:
             mine = scores[rows]
             mine.fill(0)
-            for place, term in derived.terms.items():
-                term.add_scores(data[place], rows, mine)
+            for term, of_part in zip(derived.joined_terms, data, strict=True):
+                term.add_scores(of_part, rows, mine)
             scoring.add_prior(derived.log_prior, derived.calibrated_prior, mine)
             finish(mine)
 

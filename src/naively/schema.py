@@ -95,6 +95,11 @@ class Schema:
             part.check(table, data[part.source])
         return data
 
+    def read_parts(self, table: Table) -> list[Any]:
+        """The data of each part, from any table."""
+        data = self.read(self.align(table))
+        return [data[part.source] for part in self.parts]
+
     def tally(self, table: Table, data: dict[Source, Any], labels: Labels) -> list[Tally]:
         """Single columns share the threads between them. A block or a text takes them all for its own rows."""
 

@@ -14,7 +14,7 @@ from naively.columns.cells import spell
 from naively.columns.table import Name, Table
 from naively.display import number, one_line, text_table
 from naively.errors import InputError, suggest
-from naively.model import Derived, Model, to_log_probabilities
+from naively.model import Derived, Model
 from naively.schema import Part
 
 _HALF_BAR = 12
@@ -156,8 +156,8 @@ def class_place(model: Model, label: Any) -> int:
 
 def explain(model: Model, table: Table, against: Any = None) -> list[Explanation]:
     """Each row's answer against the runner-up; or against a named class, unless that is the answer itself."""
-    data = [part.copy() if hasattr(part, "copy") else part for part in model.read(table)]
-    log_chances = model.scores_of(data, table.n_rows, to_log_probabilities)
+    data = [part.copy() if hasattr(part, "copy") else part for part in model.schema.read_parts(table)]
+    log_chances = model.log_probabilities(table)
     chosen = model.decide(np.exp(log_chances))
     rivals = np.maximum(log_chances, -1e308)
     if against is not None:

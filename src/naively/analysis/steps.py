@@ -105,8 +105,8 @@ def _power(log: float) -> str:
 
 
 def steps(model: Model, table: Table) -> list[Steps]:
-    data, derived, tuning = model.read(table), model.derived(), model.tuned()
-    answers = model.classes[model.decide(model.scores_of(data, table.n_rows, to_probabilities))].tolist()
+    data, derived, tuning = model.schema.read_parts(table), model.derived(), model.tuned()
+    answers = model.classes[model.decide(model.probabilities(table))].tolist()
     total, is_learned = number(model.class_weights.sum()), model.settings.priors is None
     workings = [f"{number(rows)} / {total}" if is_learned else "given" for rows in model.class_weights]
     prior, parts = Factor("prior", workings, derived.log_prior), model.schema.parts

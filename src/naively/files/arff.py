@@ -8,12 +8,14 @@ from naively.files.layout import unique_names
 from naively.files.request import Rows
 from naively.files.typed_in import as_rows
 
-_VALUE = r"""\s*('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^,]*?)\s*(?:,|$)"""
+_VALUE = r"""\s*('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|[^,]*+)\s*(?:,|$)"""
 
 
 def _unquoted(value: str) -> str:
     if value[:1] not in ("'", '"'):
         return value
+    if "\\" not in value:
+        return value[1:-1]
     return re.sub(r"\\(.)", lambda found: {"n": "\n", "t": "\t", "r": "\r"}.get(found[1], found[1]), value[1:-1])
 
 

@@ -13,6 +13,8 @@ from naively.kernels.instructions import add_four, prefetch
 _DOUBT = 2.0
 # Added to a row's squared length, so that a row of weak tokens stays weak.
 _SHORTEST = 0.25
+# A bell curve's tails are rarely true, so its evidence is held within this.
+_MOST_EVIDENCE = 10.0
 
 
 @inline
@@ -101,6 +103,37 @@ def hold_out_tokens(
             scores[row, label, level], own_sums[level] = own_sums[level], 0.0
             for other in range(scores.shape[1]):
                 scores[row, other, level] *= scale
+
+
+@kernel
+def read_bells(values: Array, removed: Array, summary: Array, pooling: float, bells: Array) -> None:
+    """Write each standardised value's evidence for each class, under the pooled variance and under the class's own.
+
+    `summary` has each class's weight, mean and scatter. `removed` is taken out first: a row for each value, or one.
+    """
+    n_classes = summary.shape[1]
+    weights, means, scatters = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
+    for at in range(len(values)):
+        value, everything, scatter = values[at], 0.0, 0.0
+        for label in range(n_classes):
+            amount, off = removed[min(at, len(removed) - 1), label], value - summary[1, label]
+            left = summary[0, label] - amount if summary[0, label] > amount * (1 + 1e-9) else 0.0
+            weights[label], means[label] = left, summary[1, label] - (amount * off / left if left else 0.0)
+            scatters[label] = max(summary[2, label] - amount * off * (value - means[label]), 0.0) if left else 0.0
+            everything, scatter = everything + left, scatter + scatters[label]
+        pooled = (scatter / everything if everything else 0.0) + 1e-3
+        for way in range(2):
+            best, total = -np.inf, 0.0
+            for label in range(n_classes):
+                variance = (scatters[label] + pooling * pooled) / (weights[label] + pooling) if way else pooled
+                log = -0.5 * ((value - means[label]) ** 2 / variance + (np.log(variance) if way else 0.0))
+                bells[way, at, label], best = log, max(best, log) if weights[label] else best
+            for label in range(n_classes):
+                total += weights[label] * np.exp(bells[way, at, label] - best) if weights[label] else 0.0
+            overall = best + np.log(total / everything)
+            for label in range(n_classes):
+                evidence = min(max(bells[way, at, label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
+                bells[way, at, label] = evidence if weights[label] else 0.0
 
 
 @kernel

@@ -5,6 +5,7 @@ from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel, summing_kernel
+from naively.kernels.counting import find_bins
 from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
@@ -20,6 +21,19 @@ def add_lookups(codes: Array, table: Array, scores: Array) -> None:
     for row in range(len(codes)):
         code = uint64(codes[row])
         if code < uint64(table.shape[0]):
+            for label in range(table.shape[1]):
+                scores[row, label] += table[code, label]
+
+
+@kernel
+def add_stairs(columns: Array, starts: Array, edges: Array, table: Array, scores: Array) -> None:
+    """Add the table's row for the bin of each value, or for a gap, in each of some columns."""
+    codes = np.empty(columns.shape[1], np.int32)
+    for column in range(len(columns)):
+        first, gap = starts[column], starts[column + 1] - 1
+        find_bins(columns[column], edges[first : gap - 1], codes)
+        for row in range(len(codes)):
+            code = uint64(gap if codes[row] < 0 else first + codes[row])
             for label in range(table.shape[1]):
                 scores[row, label] += table[code, label]
 

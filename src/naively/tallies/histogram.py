@@ -115,7 +115,7 @@ class Histogram(Tally):
         )
 
     def class_sizes(self) -> Array:
-        sizes: Array = self.table.sum(axis=0)
+        sizes: Array = np.ones(len(self.table)) @ self.table  # faster than a sum down few columns
         return sizes
 
     def arrays(self) -> dict[str, Array]:

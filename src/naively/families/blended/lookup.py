@@ -115,18 +115,24 @@ class BlendedLookup(Family):
         return [replace(self, gaps=bool(helps)).chosen(tally, row.heavy)]
 
     def _features(self, tally: Any, keys: Array, removed: Array) -> Array:
-        """The (keys, classes, features) evidence. The key after the last stands for a gap."""
+        """The (keys, classes, features) evidence, for keys in rising order. The key after the last stands for a gap.
+
+        `removed` has a row for each key, or one for them all.
+        """
         n_keys = self.shape(tally)[0]
-        is_value = keys < n_keys
-        features = np.zeros((*removed.shape, len(self.usual_weights(1))))
+        features = np.zeros((len(keys), len(tally.rows), len(self.usual_weights(1))))
+        values = slice(np.count_nonzero(keys < n_keys))
         if n_keys > 1:
-            features[is_value, :, :-1] = np.stack(self.readings(tally, keys[is_value], removed[is_value]), axis=-1)
+            # Sums over a few classes are many times faster when each class is contiguous.
+            taken = np.asfortranarray(removed[values])
+            for way, reading in enumerate(self.readings(tally, keys[values], taken)):
+                features[values, :, way] = reading
         if self.gaps:
-            counts = np.maximum(self._gap_table(tally)[1 - is_value] - removed, 0)
+            counts = np.maximum(self._gap_table(tally)[(keys >= n_keys).astype(int)] - removed, 0)
             features[..., -1] = evidence(
                 counts, np.maximum(tally.rows - removed, 0), self.smoothing(0.5, len(tally.rows))
             )
-        features[is_value] *= self.is_seen(tally, keys[is_value], removed[is_value])
+        features[values] *= self.is_seen(tally, keys[values], removed[values])
         return features
 
     def _encode(self, codes: Callable[[Any], Array], gap: int, data: Any) -> Array:
@@ -151,7 +157,8 @@ class BlendedLookup(Family):
         return self.weighted_term(tally, self.usual_weights(1))
 
     def weighted_term(self, tally: Any, weights: Array) -> Term:
-        keys = np.arange(self.shape(tally)[0] + 1)
-        return Lookup(
-            self.encoder(tally), self._features(tally, keys, np.zeros((len(keys), len(tally.rows)))) @ weights
-        )
+        return Lookup(self.encoder(tally), self.scores_by_key(tally, weights))
+
+    def scores_by_key(self, tally: Any, weights: Array) -> Array:
+        features = self._features(tally, np.arange(self.shape(tally)[0] + 1), np.zeros((1, len(tally.rows))))
+        return (features.reshape(-1, len(weights)) @ weights).reshape(features.shape[:2])

@@ -15,22 +15,25 @@ from naively.families.family import check_amount
 from naively.kernels import blending
 from naively.tallies import Histogram
 from naively.tallies.histogram import bin_codes, edges_between
-from naively.tallies.moments import Summary
+from naively.terms import Stairs
 
 # The share of the data over which a count fades to 1/e. The first wins a tie.
 _BLURS = (0.04, 0.1, 0.2, 0.015, 0.005, 0.0)
 _MOST_ALONE, _FEWEST_BLURRED = 0.2, 5
-# A bell curve's tails are rarely true, so its evidence is held within this.
-_MOST_EVIDENCE = 10.0
 # Rows' worth of the pooled variance in each class's own.
 _POOLING = 3.0
+
+
+def _row_sums(table: Array) -> Array:
+    sums: Array = table @ np.ones(table.shape[1])
+    return sums
 
 
 def blurred(table: Array, blur: float) -> Array:
     if not blur:
         return table
     # Distance is half in rows and half in distinct values: no unit can change it, and a common value stands apart.
-    sizes = table.sum(axis=1)
+    sizes = _row_sums(table)
     gaps = (sizes[:-1] + sizes[1:]) / (4 * sizes.sum()) + 0.5 / len(sizes)
     blending.blur(frozen(table), np.exp(-gaps / blur), result := np.empty_like(table))
     return result
@@ -71,7 +74,7 @@ class BlendedNumbers(BlendedLookup):
         return missing
 
     def shape(self, tally: Histogram) -> tuple[int, Array]:
-        return len(tally.knots), tally.table.sum(axis=0)
+        return len(tally.knots), tally.class_sizes()
 
     def usual_weights(self, width: int) -> Array:
         return np.array([0.4, 0, 0.1, 0.2, 0])
@@ -84,12 +87,12 @@ class BlendedNumbers(BlendedLookup):
         shrinks, tables = self.smoothing(SHRINKS, len(tally.rows)), (blurred(tally.table, blur) for blur in _BLURS)
         losses = np.array(
             [
-                held_out_losses(cells, heavy[classes], t[keys, classes], t.sum(axis=1)[keys], shares, shrinks)
+                held_out_losses(cells, heavy[classes], t[keys, classes], _row_sums(t)[keys], shares, shrinks)
                 for t in tables
             ]
         )
         # Where values rarely repeat, a narrow blur only remembers each row, and wins by luck.
-        rows = tally.table.sum(axis=1) / heavy.max()
+        rows = _row_sums(tally.table) / heavy.max()
         is_fine = rows[rows <= 1 + 1e-9].sum() > _MOST_ALONE * rows.sum()
         narrowest = min(_FEWEST_BLURRED / rows.sum(), _BLURS[0]) if is_fine else 0
         blur, shrink = divmod(first_best(np.where(np.array(_BLURS)[:, None] < narrowest, np.inf, losses)), len(shrinks))
@@ -98,34 +101,27 @@ class BlendedNumbers(BlendedLookup):
         )
 
     def readings(self, tally: Histogram, keys: Array, removed: Array) -> list[Array]:
-        totals = np.maximum(tally.table.sum(axis=0) - removed, 0)
+        totals = np.maximum(tally.class_sizes() - removed, 0)
         ways = (blurred(tally.table, self.blur), self.shrink), (tally.table, self.sharp_shrink)
         bins = [
-            evidence(np.maximum(table[keys] - removed, 0), totals, self.smoothing(shrink, len(tally.rows)))
+            evidence(np.maximum(table.T.take(keys, 1).T - removed, 0), totals, self.smoothing(shrink, len(tally.rows)))
             for table, shrink in ways
         ]
         return [*bins, *_bells(tally, keys, removed, _POOLING * self.unit)]
 
+    def weighted_term(self, tally: Histogram, weights: Array) -> Stairs:
+        table = self.scores_by_key(tally, weights)
+        return Stairs.of(edges_between(tally.knots), table[:-1], table[-1])
 
-def _bells(tally: Histogram, keys: Array, removed: Array, pooling: float) -> list[Array]:
+
+def _bells(tally: Histogram, keys: Array, removed: Array, pooling: float) -> Array:
     """The evidence of normal curves with one variance for all classes, and with each class's own."""
-    table, sizes, weights = tally.table, tally.table.sum(axis=1), tally.table.sum(axis=0)
+    table, sizes, weights = tally.table, _row_sums(tally.table), tally.class_sizes()
     values = (tally.knots - tally.knots[0]) / (tally.knots[-1] - tally.knots[0])
-    values -= values @ sizes / sizes.sum()
-    values /= np.sqrt(values**2 @ sizes / sizes.sum()) or 1.0
+    values -= values @ sizes / weights.sum()
+    values /= np.sqrt(values**2 @ sizes / weights.sum()) or 1.0
     means = safe_ratio(values @ table, weights)
-    variances = safe_ratio(((values[:, None] - means) ** 2 * table).sum(axis=0), weights)
-    weights, means, variances = Summary(weights, means, variances).without(values[keys, None], removed)
-    scatter, everything = weights * variances, weights.sum(axis=1, keepdims=True)
-    pooled = safe_ratio(scatter.sum(axis=1, keepdims=True), everything) + 1e-3
-    distances, log_shares = (
-        (values[keys, None] - means) ** 2,
-        np.log(np.maximum(safe_ratio(weights, everything), 1e-300)),
-    )
-    bells = []
-    for variance in (pooled, (scatter + pooling * pooled) / (weights + pooling)):
-        logs = -0.5 * (distances / variance + np.log(variance))
-        logs -= (logs + log_shares).max(axis=1, keepdims=True)
-        logs -= np.log(np.exp(logs + log_shares).sum(axis=1, keepdims=True))
-        bells.append(np.clip(logs, -_MOST_EVIDENCE, _MOST_EVIDENCE) * (weights > 0))
+    scatters = ((values - means[:, None]) ** 2 * table.T).sum(axis=1)
+    bells = np.empty((2, len(keys), len(weights)))
+    blending.read_bells(values[keys], frozen(removed), np.array([weights, means, scatters]), pooling, bells)
     return bells
