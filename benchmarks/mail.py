@@ -1,6 +1,7 @@
 """The spam filter beside bogofilter, each with its defaults: accuracy, bulk speed and the cost of one message."""
 
 import argparse
+import email.utils
 import os
 import subprocess
 import sys
@@ -99,6 +100,27 @@ def peak_megabytes(*arguments):
     return peak * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def mailbox_of(count, path):
+    """An mbox of different messages, whose words come from a fixed few thousand."""
+    random = np.random.default_rng(0)
+    phrases = np.array([" ".join(f"w{word}" for word in random.integers(3000, size=20)) for _ in range(500)])
+    with Path(path).open("w") as file:
+        for number in range(count):
+            sent = email.utils.formatdate(1e9 + number)
+            body = "\n\n".join(phrases[np.sort(random.integers(490) + random.integers(10, size=15))])
+            file.write(f"From a@example.com Sat Jan  1 00:00:00 2000\nDate: {sent}\nSubject: {body[:40]}\n\n{body}\n\n")
+    return Path(path)
+
+
+def memory(folder):
+    rows = []
+    for count in (100_000, 500_000):
+        box, store = mailbox_of(count, f"{folder}/mbox"), f"{folder}/{count}.db"
+        peaks = peak_megabytes("learn", "--spam", box, "--db", store), peak_megabytes("classify", box, "--db", store)
+        rows.append([f"{count:,} messages, {box.stat().st_size / 1e6:.0f} MB", *(f"{peak:.0f} MB" for peak in peaks)])
+    print_table(["Peak memory on a generated mbox", "learn", "classify"], rows)
+
+
 def speed(folder):
     raw = unpack("enron-raw", folder)
     messages, stores = read_index(raw / "index.tsv"), []
@@ -139,10 +161,10 @@ def speed(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--only", choices=["accuracy", "memory", "speed"])
     only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as folder:
-        for part in (speed, accuracy):
+        for part in (speed, memory, accuracy):
             if only in (None, part.__name__):
                 part(folder)
 
