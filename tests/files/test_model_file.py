@@ -78,10 +78,21 @@ def test_a_forged_file_with_good_checksums_is_refused_or_works(saved):
             holder[key] = chooser.choice([-1, 0, 8, 10**12, None, "text", "<i4", [], {}, 0.5])
         rewrite(path, description, arrays)
         try:
-            assert naively.load(path).predict_proba(X).sum(axis=1) == pytest.approx(1)
+            model = naively.load(path)
+            assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
+            assert "Prediction" in repr(model.steps(X[:1]))
         except NaivelyError:
             refused += 1
     assert 100 < refused < 400
+
+
+@pytest.mark.parametrize("forgery", [{"columns": 1 << 30}, {"columns": [True, 1]}, {"set_aside": [["other", "why"]]}])
+def test_columns_that_no_part_reads_are_refused(tmp_path, forgery):
+    NaiveBayes().fit(np.eye(2), [0, 1]).save(path := tmp_path / "model")
+    description, arrays = members(path)
+    rewrite(path, description | forgery, arrays)
+    with pytest.raises(ModelFileError, match="column"):
+        naively.load(path)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -161,3 +161,22 @@ def test_the_public_mime_files(corpora):
                 compared += 1
         assert tokens_of(Engine(), raw).digests == tokens_of(Engine(), raw.replace(b"\r\n", b"\n")).digests
     assert compared > 80
+
+
+def test_an_mbox_is_cut_without_losing_a_byte_wherever_its_blocks_end(monkeypatch):
+    chooser = random.Random(0)
+    pieces = [
+        b"\nFrom a@b Sat Jan  1 00:00:00 2000\nTo: c\n",
+        b"\nFrom here on\n",
+        b"\r\n",
+        b"\n",
+        b"x" * 700,
+        b"From ",
+    ]
+    for _ in range(30):
+        mbox = b"From a\nTo: b\n" + b"y" * 65_000 + b"".join(chooser.choices(pieces, k=60))
+        whole = list(split(io.BytesIO(mbox)))
+        with monkeypatch.context() as patch:
+            patch.setattr("naively.mail.mailboxes._BLOCK", chooser.randrange(1, 300))
+            assert list(split(io.BytesIO(mbox))) == whole
+        assert (b"".join(whole), len(whole)) == (mbox, 1 + mbox.count(pieces[0]))

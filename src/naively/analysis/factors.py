@@ -55,7 +55,11 @@ def _fraction_factor(name: str, values: Values, key: int, times: float = 1.0, is
     logs = np.log(top + added) - np.log(bottom + pseudo_total)
     workings = [f"[{working}]{power}" if power else working for working in workings]
     return Factor(
-        name, workings, sign * times * logs, sign * times * math.log(overall or 1), (logs < _NOTHING) & (sign > 0)
+        name,
+        workings,
+        sign * times * logs,
+        sign * times * math.log(overall if overall > 0 else 1),
+        (logs < _NOTHING) & (sign > 0),
     )
 
 

@@ -83,6 +83,8 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
         tallies.append(part.family.restore(arrays, len(classes), part.kind, len(part.columns)))
         parts.append(part)
     schema = Schema(names, tuple(parts), {name: str(why) for name, why in description["set_aside"]})
+    n_described = len(schema.set_aside) + sum(len(part.columns) for part in parts)
+    require(len(names) <= n_described and all(name in known for name in schema.set_aside), "a column has no part")
     model = Model(_rebuild_settings(description["settings"]), schema, classes, class_weights, tallies)
     model.target = description["target"] and str(description["target"])
     if model.settings.tune:
@@ -120,14 +122,17 @@ def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[An
         choices.append(Choice(family, bounded(choice["weights"], len(family.usual_weights(len(part.columns))))))
     merits = {key: bounded(values, 2, -1) for key, values in stored["merits"].items()}
     require(all((totals[1] >= 0).all() for totals in merits.values()), "a curvature is negative")
-    size = len(names := [str(name) for name in stored["loss"]["names"]])
+    size = len(set(names := [str(name) for name in stored["loss"]["names"]]))
+    require(size == len(names), "a weight is repeated")
     loss = Quadratic(
         names, bounded(fetch(stored["loss"]["curvature"]), size, size), bounded(fetch(stored["loss"]["pull"]), size)
     )
     numbers = {name: check_amount(name, stored["memory"][name]) for name in _MEMORY_NUMBERS}
     accuracy, learned = stored["memory"]["accuracy"], check_amount("learned", stored["learned"])
     bounded([learned, *numbers.values()], -1)
-    require(numbers["unit"] > 0 and (accuracy is None or 0 <= accuracy <= 1 + 1e-9), "a tuned number is out of range")
+    require(accuracy is None or 0 <= accuracy <= 1 + 1e-9, "the estimate is out of range")
+    is_empty = not numbers["scored"]
+    require(numbers["unit"] > 0 and (is_empty or (numbers["rows"] and numbers["scored"] > 0.5)), "rows weigh nothing")
     memory = Memory(loss, accuracy=accuracy, merits=merits, **numbers)
     return Tuning(choices, bounded(stored["biases"], len(model.classes)), memory, learned)
 
@@ -171,7 +176,7 @@ def _rebuild_names(stored: Any) -> Sequence[Name]:
     if isinstance(stored, int):
         require(0 < stored <= _MOST_COLUMNS, "there are too many columns")
         return range(stored)
-    require(stored and all(isinstance(name, str | int) for name in stored), "a column has a strange name")
+    require(stored and all(type(name) in (str, int) for name in stored), "a column has a strange name")
     return list(stored)
 
 

@@ -123,4 +123,6 @@ class Moments(Tally):
         tally = cls(arrays["sums"].reshape(n_classes, 6, -1))
         require(tally.sums.dtype == np.float64 and np.isfinite(tally.sums).all(), "a sum is not finite")
         require(tally.is_bounded and (tally.by_class.weights >= 0).all(), "a sum is out of range")
+        for _, means, variances in (tally.by_class, tally.overall):
+            require((np.sqrt(variances) + np.abs(means) <= 4 * LARGEST_VALUE).all(), "a mean is out of range")
         return tally

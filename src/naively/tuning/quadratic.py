@@ -48,7 +48,17 @@ class Quadratic:
         follow = np.linalg.solve(curvature[rest, rest], np.column_stack([curvature[rest, first], self.pull[rest]]))
         bounded = np.zeros(n_bounded)
         if n_bounded:
-            root = np.linalg.cholesky(curvature[first, first] - curvature[first, rest] @ follow[:, :-1])
+            root = _root(curvature[first, first] - curvature[first, rest] @ follow[:, :-1])
             target = np.linalg.solve(root, self.pull[first] - curvature[first, rest] @ follow[:, -1])
             bounded = nnls(root.T, target, maxiter=50 * n_bounded)[0]
         return np.concatenate([bounded, follow[:, -1] - follow[:, :-1] @ bounded])
+
+
+def _root(matrix: Array) -> Array:
+    """R, such that R @ R.T is the matrix."""
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:  # rounding has bent a flat direction down
+        values, vectors = np.linalg.eigh(matrix)
+        root: Array = vectors * np.sqrt(np.maximum(values, 1e-10 * np.abs(values).max()))
+        return root
