@@ -94,11 +94,10 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
         if _nearly_all(looks_like_date(values), counts):
             return Kind.DATE
     variety = len(values) / len(rows)
-    words = pc.mean(pc.add(pc.count_substring_regex(values, r"\S+"), pc.count_substring_regex(values, _UNSPACED_PAIR)))
-    if words.as_py() == 0:
+    if not (words := _mean_words(values)):
         return Kind.TEXT if has_family else Unusable.EMPTY
     is_alone = len(table.names) == 1
-    if words.as_py() >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words.as_py() >= 1.8 and variety > 0.5):
+    if words >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words >= 1.8 and variety > 0.5):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
     fewest = _FEWEST_FOR_NAMED_ID if _named_like_id(name) else _FEWEST_FOR_ID
     if table.is_named and variety == 1 and (len(present) >= fewest or _number_the_rows(present.to_pylist())):
@@ -107,6 +106,14 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
             # Names or addresses that never repeat are useless as categories, but their parts can tell.
             return Unusable.ID if is_code and may_be_id else Kind.TEXT
     return Kind.CATEGORY
+
+
+def _mean_words(values: pa.Array) -> float:
+    words = pc.count_substring_regex(values, r"\S+")
+    # Just compiling the pattern of scripts costs more than a small column's whole fit.
+    if not pc.all(pc.string_is_ascii(values)).as_py():
+        words = pc.add(words, pc.count_substring_regex(values, _UNSPACED_PAIR))
+    return float(as_numpy(words).mean())
 
 
 def _number_the_rows(values: list[str]) -> bool:

@@ -11,7 +11,7 @@ from naively.columns.labels import Labels
 from naively.families.smoothing import VANISHING
 from naively.kernels import counting
 from naively.sklearn.base import AMOUNT, SCORES_A_SLICE, Discrete
-from naively.terms import BagWeights
+from naively.terms.bag import BagWeights, add_product
 
 
 class MultinomialNB(Discrete):
@@ -79,7 +79,7 @@ class MultinomialNB(Discrete):
     def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
         weights, offset = self._from("linear", (self.feature_log_prob_,), self._linear)
         if isinstance(X, np.ndarray):
-            np.matmul(self._values(X[rows], False), weights.T, out=scores)
+            add_product(self._values(X[rows], False), weights.T, scores)
         else:
             self._from("by key", (weights,), lambda: BagWeights.of_table(weights.T)).add(
                 self._bag(X, rows, False), scores

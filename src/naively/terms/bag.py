@@ -15,6 +15,15 @@ from naively.terms.term import Term
 
 # With no more classes than this, a whole row for every key costs no more room than listing its cells.
 _FEW_CLASSES = 5
+# OpenBLAS starts threads of its own for more multiplications than about this, and they contend with ours.
+_SMALL_PRODUCT = 250_000
+
+
+def add_product(matrix: Array, table: Array, scores: Array) -> None:
+    """`scores += matrix @ table`, a few rows at a time unless the table is too large for that to pay."""
+    step = rows if (rows := _SMALL_PRODUCT // table.size) >= 32 else len(matrix) + 1
+    for start in range(0, len(matrix), step):
+        scores[start : start + step] += matrix[start : start + step] @ table
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,12 @@ class BagTerm(Term):
         return cls(lambda data, rows: iter([(slice(None), Bag.of_codes(encode(data[rows])))]), weights)
 
     def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
-        if self.is_linear and isinstance(data, np.ndarray) and data[rows].max(initial=0) < 1e30:
-            scores += data[rows] @ self._table
+        if (
+            self.is_linear
+            and isinstance(data, np.ndarray)
+            and (data.dtype.kind != "f" or data[rows].max(initial=0) < 1e30)
+        ):
+            add_product(data[rows], self._table, scores)
             return
         for place, bag in self.encode(data, rows):
             if self.squared_strengths is None:
