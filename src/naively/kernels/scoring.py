@@ -6,7 +6,7 @@ from numpy import uint64
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, kernel, summing_kernel
 from naively.kernels.counting import find_bins
-from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two
+from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, add_rows_of_two, prefetch
 
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
@@ -133,6 +133,8 @@ def add_bags(
                     start = starts[uint64(n_whole)] = places[key]
                     amounts[uint64(n_whole)], others[uint64(n_others)] = values[at] if len(values) else 1.0, at
                     is_whole = places[key + uint64(1)] - start == width
+                    prefetch(weights, start)
+                    prefetch(classes, start)
                     n_whole += is_whole
                     n_others += (key != unknown) - is_whole
             if width <= 2:
