@@ -85,7 +85,7 @@ def test_ctrl_c(run, naively):
     ("matplotlib", "report", "naively.plots"),
     ("dask", "dask", "naively.dask"),
     ("imapclient", "imap", "import naively.mail.imap.account"),
-    ("Stemmer", "language", "naively.NaiveBayes(naively.Multinomial(stem='en')).fit(['a'], [0])"),
+    ("snowballstemmer", "language", "naively.NaiveBayes(naively.Multinomial(stem='en')).fit(['a'], [0])"),
 ])  # fmt: skip
 def test_a_missing_extra_is_named(module, extra, code):
     done = subprocess.run(

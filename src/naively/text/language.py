@@ -28,9 +28,9 @@ def stop_words_of(language: str) -> list[str]:
 
 
 def _stemmer(language: str) -> Callable[[str], str]:
-    library = _library("Stemmer", "Stemming")
+    library, names = _library("snowballstemmer", "Stemming"), _library("stopwords", "Stemming").LANGUAGE_MAPPING
     try:
-        stem: Callable[[str], str] = library.Stemmer(language.lower(), 0).stemWord
+        stem: Callable[[str], str] = library.stemmer(names.get(language.lower(), language.lower())).stemWord
     except KeyError:
         raise InputError(f'There is no stemmer for "{language}". {suggest(language, library.algorithms())}') from None
     return stem
