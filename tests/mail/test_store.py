@@ -134,7 +134,7 @@ def test_eight_processes_learn_at_once(run, naively):
 def test_being_killed_while_writing_loses_and_doubles_nothing(run, trained, naively):
     box = write_mbox(Path("big"), "spam", range(100, 6000))
     run("mail", "learn", "--ham", "ham.mbox", "--spam", "spam.mbox", "--spam", box, "--db", "whole")
-    process, probe = subprocess.Popen([naively, "mail", "learn", "--spam", box]), sqlite3.connect(trained, 0)
+    process, probe = subprocess.Popen([naively, "mail", "learn", "--spam", box]), sqlite3.connect(trained, timeout=0)
     with pytest.raises(sqlite3.OperationalError, match="locked"):
         while process.poll() is None:
             probe.execute("BEGIN IMMEDIATE").connection.rollback()
