@@ -67,6 +67,18 @@ def test_a_full_disk_leaves_the_old_model(run, naively, examples):
     assert done.stderr.splitlines()[-1] == "Error: File too large" and not list(Path().glob(".*.part"))
 
 
+@pytest.mark.parametrize(("is_kept", "said"), [(True, "Later runs"), (False, "set NUMBA_CACHE_DIR")])
+def test_compiling_is_announced_and_works_with_nowhere_to_keep_it(tmp_path, is_kept, said):
+    code = (
+        "import numpy; from naively.cli.messages import announce_compiling; announce_compiling();"
+        "from naively.kernels.scoring import total; print(total(numpy.ones(3)))"
+    )
+    only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    environment = os.environ | only_there | {"NUMBA_CACHE_DIR": str(tmp_path) if is_kept else f"{os.devnull}/folder"}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    assert done.stdout == "3.0\n" and said in done.stderr
+
+
 def test_ctrl_c(run, naively):
     os.mkfifo("pipe")
     process = subprocess.Popen(

@@ -74,7 +74,8 @@ def test_text_stays_text_in_a_spreadsheet(run):
         ("a,y\n1,x\n\n2,x\n3,x,9\n", ["--target", "y"], "row 5 has 3 cell(s)"),
         ("a,y\n1,x\n\noops,z\n", ["--target", "y", "--column", "a=gaussian"], 'column "a", row 4: "oops"'),
         ("a,y\n1,x\n", ["--target", "y", "-o", "data.csv"], "would be lost"),
-        ("a,y\n1,x\n", ["--target", "y", "-o", "no/such/folder"], "no/such/folder: No such file"),
+        ("", ["--target", "y", "-o", "no/such/folder"], "no/such/folder: its folder is missing"),
+        ("", ["--target", "y", "-o", "."], "it is a folder"),
         ("a,y\n1,x\n", ["--target", "y", "--column", "a"], "NAME=FAMILY"),
     ],
 )

@@ -9,9 +9,9 @@ import click
 
 from naively.cli.messages import print_json, tell
 from naively.cli.options import (
+    check_output,
     json_option,
     reads_data,
-    refuse_overwriting,
     sets_model,
     target_option,
     weight_option,
@@ -80,7 +80,7 @@ def report(model_path: str, data: tuple[str, ...], output: str, target: str | No
     from naively.atomic import replacing
     from naively.files import judging, model_file
 
-    refuse_overwriting(output, model_path, *data)
+    check_output(output, model_path, *data)
     model = model_file.load(model_path)
     evaluation = judging.evaluate_files(with_target(model, target), data, request) if data else None
     title = Path(model_path).name + (f" on {', '.join(Path(path).name for path in data[:3])}" if data else "")

@@ -54,4 +54,5 @@ def progress() -> Iterator[Callable[[int], None]]:
 def announce_compiling() -> None:
     from naively.kernels.compiler import when_compiling
 
-    when_compiling(lambda: tell("Compiling for this machine. Later runs will not need to."))
+    kept, lost = "Later runs will not need to.", "To keep the result, set NUMBA_CACHE_DIR to a folder you can write to."
+    when_compiling(lambda is_kept: tell(f"Compiling for this machine. {kept if is_kept else lost}"))

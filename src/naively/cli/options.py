@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import codecs
+import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -128,10 +129,18 @@ def sets_model(command: Command) -> Command:
     return with_settings
 
 
-def refuse_overwriting(output: str | None, *inputs: str) -> None:
+def check_output(output: str | None, *inputs: str) -> None:
+    """Before the work, so that a slip in the name wastes none of it."""
     from glob import glob
     from pathlib import Path
 
-    files = [Path(path) for pattern in inputs for path in (pattern, *glob(pattern))]  # noqa: PTH207
-    if output and Path(output).is_file() and any(file.exists() and file.samefile(output) for file in files):
+    if not output or output == "-":
+        return
+    path = Path(output)
+    files = [Path(name) for pattern in inputs for name in (pattern, *glob(pattern))]  # noqa: PTH207
+    if path.is_file() and any(file.exists() and file.samefile(path) for file in files):
         raise click.UsageError(f"{output} is also an input, and would be lost. Choose another name for -o.")
+    if path.is_dir():
+        raise click.ClickException(f"Cannot write {output}: it is a folder. Name a file in it.")
+    if (path.is_file() or not path.exists()) and not os.access(path.resolve().parent, os.W_OK):
+        raise click.ClickException(f"Cannot write {output}: its folder is missing or read-only.")

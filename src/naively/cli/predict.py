@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from naively.cli.options import reads_data, refuse_overwriting
+from naively.cli.options import check_output, reads_data
 
 if TYPE_CHECKING:
     from naively.files.request import Request
@@ -41,7 +41,7 @@ def predict(
     from naively.files.predictions import Wanted, predictions
     from naively.files.results import WRITERS
 
-    refuse_overwriting(output, model_path, *data)
+    check_output(output, model_path, *data)
     ending = (output or "").rpartition(".")[2].lower()
     if not kind and ending in ("xlsx", "xls", "ods", "gz", "json", "tsv"):
         raise click.UsageError(f"Predictions are not written as .{ending}. End the name in .csv, .jsonl or .parquet.")

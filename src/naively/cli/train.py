@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from naively.cli.messages import print_json
-from naively.cli.options import json_option, reads_data, refuse_overwriting, sets_model, target_option, weight_option
+from naively.cli.options import check_output, json_option, reads_data, sets_model, target_option, weight_option
 from naively.cli.revise import save
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def train(
 
     stem = Path(data[0]).resolve().name.partition(".")[0]
     output = output or f"{stem if stem.strip('-') and not set('*?[') & set(stem) else 'model'}.naively"
-    refuse_overwriting(output, *data)
+    check_output(output, *data)
     model = Model(settings, target=target or "label")
     if scheduler:
         from naively.cluster import train_files

@@ -52,16 +52,16 @@ def compile_as(function: Callable[..., Any], instruction: Callable[..., Any]) ->
     overload(function, jit_options={"_nrt": False, "forceinline": True}, strict=False)(lambda *arguments: stand_in)
 
 
-def when_compiling(announce: Callable[[], None]) -> None:
-    """Call `announce` the first time that a kernel is not found in the cache."""
+def when_compiling(announce: Callable[[bool], None]) -> None:
+    """The first time that a kernel is not found in the cache, call `announce` with whether it will be kept."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         announced = False
 
-        def on_start(self, _: object) -> None:
+        def on_start(self, compiling: Any) -> None:
             if not self.announced:
                 self.announced = True
-                announce()
+                announce(compiling.data["dispatcher"].stats.cache_path is not None)
 
         def on_end(self, _: object) -> None:
             pass

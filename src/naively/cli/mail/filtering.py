@@ -167,10 +167,10 @@ def evaluate(index: str, scores: str | None, as_json: bool, **given: float | Non
       naively mail evaluate corpus/index.tsv
     """
     from naively.atomic import replacing
-    from naively.cli.options import refuse_overwriting
+    from naively.cli.options import check_output
     from naively.mail import evaluation
 
-    refuse_overwriting(scores, index)
+    check_output(scores, index)
     cutoffs = cutoffs_of(**given)
     rows = [
         (label, verdict.label(*cutoffs), verdict.log_odds)
