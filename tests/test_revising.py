@@ -110,8 +110,19 @@ def test_pairs_are_bounded_and_can_still_be_forgotten(monkeypatch):
     monkeypatch.setattr(tokens, "_MOST_GRAMS", 200)
     X, y = mixed_table(0, rows=600)
     model = NaiveBayes().fit(X.title[:300], y[:300]).partial_fit(X.title[300:], y[300:])
-    assert [tally.n_keys for tally in model.model_.tallies][1:] == [100, 100]
+    assert all(100 <= tally.n_keys <= 200 for tally in model.model_.tallies[1:])
     assert model.forget(X.title[:100], y[:100]).class_count_.sum() == 500
+
+
+def test_a_full_table_of_pairs_still_takes_in_common_ones(monkeypatch):
+    monkeypatch.setattr(tokens, "_MOST_GRAMS", 200)
+    model = NaiveBayes()
+    for batch in range(6):
+        texts = [f"a{batch}x{row} b{row} c" for row in range(300)] + [f"late news{batch}"] * 20
+        pairs = model.partial_fit(texts, np.arange(320) % 2).model_.tallies[1]
+        totals = dict(zip(pairs.vocabulary.spans.to_bytes(), pairs.cells.key_totals, strict=True))
+        assert all(totals[b"late news%d" % seen] == 20 for seen in range(batch + 1))
+    assert len(totals) <= 200
 
 
 def test_a_file_sorted_by_class_in_many_batches(run):

@@ -81,6 +81,11 @@ def shares(work: float, most: float = float("inf")) -> int:
     return busy * (int(work / (busy * most)) + 1)
 
 
+def look_ups(size: int) -> list[slice]:
+    """Shares of that many look-ups in a large table. Each waits for memory, and so costs as much as many cells."""
+    return even_slices(size, shares(16 * size))
+
+
 def even_slices(rows: int, pieces: int) -> list[slice]:
     """Consecutive ranges of about equal length that cover the rows."""
     pieces = max(1, min(pieces, rows))

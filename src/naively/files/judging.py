@@ -19,22 +19,25 @@ from naively.model import Model
 from naively.notes import notes_on
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps what the threads free, which over a long stream comes to more than the model."""
+def _manage_freed_memory(is_scarce: bool) -> None:
+    """Reusing it saves page faults. But what glibc keeps of a tuned stream's comes to more than the model."""
     if platform.libc_ver()[0] == "glibc":
-        mmap_threshold = -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 4 << 20)
-        ctypes.CDLL(None).malloc_trim(0)
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(mmap_threshold, 4 << 20 if is_scarce else 32 << 20)
+        if is_scarce:
+            libc.malloc_trim(0)
+        else:
+            libc.mallopt(trim_threshold, 100 << 20)
 
 
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
     is_new = not len(model.classes)
     if not model.settings.tune:
         # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
-        request = replace(request, batch_bytes=2 * request.batch_bytes)
+        request = replace(request, batch_bytes=4 * request.batch_bytes)
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
-        if model.settings.tune and model.tallies:
-            _return_freed_memory()
+        if model.tallies:
+            _manage_freed_memory(is_scarce=model.settings.tune)
         if is_new and model.classes.dtype.kind == "i" and is_string(examples.labels.type):
             model.rename_classes(model.classes.astype(str).tolist())  # the first batches held only labels like 1 and 2
         before = model.schema, model.classes

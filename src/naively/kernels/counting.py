@@ -27,8 +27,10 @@ def count_codes(codes: Array, classes: Array, weights: Array, table: Array) -> N
 
 @kernel
 def add_up(places: Array, amounts: Array, totals: Array) -> None:
+    """Negative places are skipped."""
     for at in range(len(places)):
-        totals[uint64(places[at])] += amounts[at]
+        if places[at] >= 0:
+            totals[uint64(places[at])] += amounts[at]
 
 
 @kernel
@@ -94,31 +96,6 @@ def count_bag(
 
 
 @kernel
-def add_in_place(
-    indptr: Array, classes: Array, counts: Array, keys: Array, new_classes: Array, new_counts: Array
-) -> int:
-    """Add each new cell to the one of its key and class. Those that have none move to the front; returns how many."""
-    left = 0
-    for at in range(len(keys)):
-        if at + 48 < len(keys):
-            prefetch(indptr, keys[uint64(at + 48)])
-            soon = uint64(min(keys[uint64(at + 24)], len(indptr) - 2))
-            for cell in (indptr[soon], indptr[soon + uint64(1)] - 1):
-                prefetch(classes, cell)
-                prefetch(counts, cell)
-        place = -1
-        if keys[at] < len(indptr) - 1:
-            for cell in range(indptr[keys[at]], indptr[keys[at] + 1]):
-                place = cell if classes[uint64(cell)] == new_classes[at] else place
-        if place >= 0:
-            counts[place] += new_counts[at]
-        else:
-            keys[left], new_classes[left], new_counts[left] = keys[at], new_classes[at], new_counts[at]
-            left += 1
-    return left
-
-
-@kernel
 def count_keys(keys: Array, sizes: Array) -> None:
     for cell in range(len(keys)):
         sizes[uint64(keys[cell])] += 1
@@ -154,11 +131,18 @@ def sum_repeats(indptr: Array, classes: Array, counts: Array, place_of: Array) -
 
 
 @kernel
-def find_cells(indptr: Array, classes: Array, counts: Array, keys: Array, wanted: Array, found: Array) -> None:
-    """Write the count of each key in its wanted class, where it has one."""
+def find_cells(indptr: Array, classes: Array, keys: Array, wanted: Array, places: Array) -> None:
+    """Write the place of each key's cell in its wanted class, or -1. Keys outside the table have none."""
+    n_keys = uint64(len(indptr) - 1)
     for at in range(len(keys)):
-        for cell in range(uint64(indptr[keys[at]]), uint64(indptr[keys[at] + 1])):
-            found[at] = counts[cell] if classes[cell] == wanted[at] else found[at]
+        if at + 48 < len(keys):
+            prefetch(indptr, keys[uint64(at + 48)])
+            prefetch(classes, indptr[min(uint64(keys[uint64(at + 24)]), n_keys)])
+        place, key = -1, uint64(keys[at])
+        if key < n_keys:
+            for cell in range(indptr[key], indptr[key + uint64(1)]):
+                place = cell if classes[uint64(cell)] == wanted[at] else place
+        places[at] = place
 
 
 @kernel

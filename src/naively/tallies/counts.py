@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from naively import threads
 from naively.arrays import Array, frozen, grown
 from naively.bags.bag import Bag
 from naively.bags.vocabulary import Vocabulary
@@ -59,12 +60,21 @@ class Cells:
         table[np.repeat(np.arange(len(keys)), np.diff(starts)), self.classes[cells]] = self.counts[cells]
         return table
 
+    def places(self, keys: Array, classes: Array) -> Array:
+        """Where each (key, class) pair is among the cells, or -1."""
+        places = np.empty(len(keys), np.int64)
+
+        def find(share: slice) -> None:
+            wanted = frozen(keys[share], np.int32), frozen(classes[share], np.int32)
+            counting.find_cells(self.indptr, self.classes, *wanted, places[share])
+
+        threads.run(find, threads.look_ups(len(keys)))
+        return places
+
     def at(self, keys: Array, classes: Array) -> Array:
         """The count of each (key, class) pair."""
-        found = np.zeros(len(keys))
-        counting.find_cells(
-            self.indptr, self.classes, self.counts, frozen(keys, np.int64), frozen(classes, np.int32), found
-        )
+        places, found = self.places(keys, classes), np.zeros(len(keys))
+        found[places >= 0] = self.counts[places[places >= 0]]
         return found
 
     def class_totals(self, n_classes: int) -> Array:
@@ -94,6 +104,8 @@ class Counts(Tally):
         self._n_loose = 0
         # Whether some of what was seen has been dropped to bound the size. Subtracting then takes what is there.
         self.is_partial = False
+        # From the last time that it was bounded: the most keys, and the total of the rarest that was kept.
+        self._most, self._floor = np.inf, 0.0
 
     @classmethod
     def of_table(cls, table: Array) -> Self:
@@ -164,32 +176,38 @@ class Counts(Tally):
         self._add_cells(keys.astype(np.int32), classes.astype(np.int32), table[keys, classes])
 
     def plus(self, other: Self) -> Self:
-        both = self.vocabulary is not None and other.vocabulary is not None
-        new_keys = self.vocabulary.add(other.vocabulary.spans) if both else None  # type: ignore[union-attr]
+        new_keys = self._admit(other)
         for keys, classes, counts in other._all_cells():
-            layer, mine = (
-                (keys.copy() if new_keys is None else new_keys.take(keys), classes.copy(), counts.copy()),
-                self._cells,
-            )
-            if len(mine.counts):
-                left = counting.add_in_place(mine.indptr, mine.classes, mine.counts, *layer)
-                layer, self._cells = (
-                    (layer[0][:left].copy(), layer[1][:left].copy(), layer[2][:left].copy()),
-                    replace(mine),
-                )
-            self._add_cells(*layer)
+            keys = keys if new_keys is None else new_keys.take(keys)
+            places = self._cells.places(keys, classes)
+            counting.add_up(frozen(places), frozen(counts), self._cells.counts)
+            # The copy lacks the cached totals.
+            self._cells, left = replace(self._cells), np.flatnonzero((places < 0) & (keys >= 0))
+            self._add_cells(keys[left], classes[left], counts[left])
         self.rows, self.is_partial = self.rows + other.rows, self.is_partial or other.is_partial
         return self
+
+    def _admit(self, other: Self) -> Array | None:
+        """This tally's key for each of the other's words, or -1 for one that the bound would drop again at once."""
+        if (mine := self.vocabulary) is None or other.vocabulary is None:
+            return None
+        words = other.vocabulary.spans
+        keys = np.concatenate(threads.run(lambda share: mine.find(words[share]), threads.look_ups(len(words))))
+        new = np.flatnonzero(keys < 0)
+        if len(mine) + len(new) > self._most:
+            totals = np.zeros(len(words))
+            for theirs, _, counts in other._all_cells():
+                counting.add_up(frozen(theirs), frozen(counts), totals)
+            new = new[totals[new] > self._floor]
+        keys[new] = mine.add(words[new])
+        return keys
 
     def minus(self, other: Self) -> Self:
         keys = other.cells.keys
         if self.vocabulary is not None and other.vocabulary is not None:
             keys = self.vocabulary.find(other.vocabulary.spans).take(keys)
-        is_known, mine = keys >= 0, self.cells
-        # Each of the other's cells, by its place among this tally's own; -1 where there is none.
-        places = np.full(len(keys), -1)
-        numbered = Cells(mine.indptr, mine.classes, np.arange(1.0, len(mine.counts) + 1))
-        places[is_known] = numbered.at(keys[is_known], other.cells.classes[is_known]) - 1
+        mine = self.cells
+        places = mine.places(keys, other.cells.classes)
         if (places < 0).any() and not self.is_partial:
             raise CannotForget("they hold values that were never learned with these labels")
         removed = np.bincount(places[places >= 0], other.cells.counts[places >= 0], len(mine.counts))
@@ -197,12 +215,16 @@ class Counts(Tally):
         result.rows = remainder(self.rows, np.minimum(other.rows, self.rows) if self.is_partial else other.rows)
         return result
 
-    def commonest(self, n_keys: int) -> Self:
-        """A partial tally of that many keys."""
-        is_kept = np.zeros(self.n_keys, bool)
-        is_kept[np.argsort(-self.cells.key_totals, kind="stable")[:n_keys]] = True
+    def within(self, most: int) -> Self:
+        """With more keys than that, a partial tally of half as many: the commonest, and of equals the oldest."""
+        if self.n_keys <= most:
+            return self
+        totals, n_kept = self.cells.key_totals, most // 2
+        floor = float(np.partition(totals, -n_kept)[-n_kept])
+        is_kept = totals > floor
+        is_kept[np.flatnonzero(totals == floor)[: n_kept - np.count_nonzero(is_kept)]] = True
         result = self.keeping(self.cells.counts * is_kept[self.cells.keys])
-        result.is_partial = True
+        result.is_partial, result._most, result._floor = True, most, floor
         return result
 
     def keeping(self, counts: Array) -> Self:

@@ -52,7 +52,7 @@ class BlendedTokens(Bagged):
 
     def bounded(self, tally: Counts) -> Counts:
         # Words level off, but pairs of them never do.
-        return tally.commonest(_MOST_GRAMS // 2) if self.ngrams != 1 and tally.n_keys > _MOST_GRAMS else tally
+        return tally if self.ngrams == 1 else tally.within(_MOST_GRAMS)
 
     def usual_weights(self, width: int) -> Array:
         return np.array([0.1, 0.3, 0.3, 0.0])
