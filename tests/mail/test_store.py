@@ -3,12 +3,14 @@ import gzip
 import json
 import lzma
 import os
+import random
 import shutil
 import signal
 import sqlite3
 import subprocess
 import tarfile
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +19,8 @@ import pytest
 from mailbag import mbox, message, write_mbox
 
 from naively.mail import bulk
+from naively.mail.compiled import CompiledEngine
+from naively.mail.engine import Engine
 
 
 def dump(run, *options):
@@ -221,3 +225,20 @@ def test_contradictions_are_refused(run, trained):
     assert "both ham and spam" in run("mail", "learn", "--ham", "ham.mbox", "--spam", "ham.mbox", fails=True).stderr
     assert "above the spam cut-off" in run("mail", "classify", "--ham-cutoff", 0.999, "ham.mbox", fails=True).stderr
     assert "no store" in run("mail", "prune", "--db", "typo", fails=True).stderr
+
+
+@pytest.mark.parametrize("engine", [Engine(), CompiledEngine()], ids=["interpreted", "compiled"])
+@pytest.mark.parametrize("lowest", [0, (1 << 61) - 500], ids=["spread", "all in the last place"])
+def test_changes_are_counted_and_sorted_however_small_the_table(engine, lowest, monkeypatch):
+    chooser = random.Random(0)
+    pool = [chooser.randrange(lowest, 1 << 61) for _ in range(300)] + [lowest]
+    keys = chooser.choices(pool, k=2000)
+    work = [(engine.numbers(keys), start, start + 100, start % 3) for start in range(0, 2000, 100)]
+    expected = Counter(key * 4 + step for _, start, stop, step in work for key in keys[start:stop])
+    for bits in (3, 9, 22):
+        monkeypatch.setattr("naively.mail.engine._MOST_TABLE_BITS", bits)
+        found = Counter()
+        for table in engine.changes(work):
+            assert list(table[::2]) == sorted(set(table[::2]))
+            found.update(dict(zip(table[::2], table[1::2], strict=True)))
+        assert found == expected

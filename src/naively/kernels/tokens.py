@@ -11,7 +11,7 @@ from naively.text.scanner import BLANK, DONE, GLUE, LOOPS, decode, scan
 
 for _function in LOOPS:
     inline(_function)
-for _name in ("bits_between", "lowest_bit", "count_bits", "load_seven", "copy_block", "copy_piece"):
+for _name in ("bits_between", "lowest_bit", "count_bits", "load_seven", "copy_block", "copy_piece", "prefetch"):
     compile_as(getattr(blocks, _name), getattr(instructions, _name))
 
 

@@ -13,7 +13,8 @@ inline(keys.mix)
 
 class CompiledEngine(Engine):
     message_keys, weigh = staticmethod(kernel(keys.message_keys)), staticmethod(kernel(evidence.weigh))
-    look_up, list_changes = staticmethod(kernel(entries.look_up)), staticmethod(kernel(entries.list_changes))
+    look_up, note_changes = staticmethod(kernel(entries.look_up)), staticmethod(kernel(entries.note_changes))
+    pack_changes = staticmethod(kernel(entries.pack_changes))
     apply_changes = staticmethod(kernel(entries.apply_changes))
 
     def view(self, data: bytes, kind: str = "q") -> Array:
@@ -27,9 +28,8 @@ class CompiledEngine(Engine):
     def numbers(self, values: list[int]) -> Array:
         return np.array(values, np.int64)
 
-    def ordered(self, values: Array) -> Array:
-        values.sort()
-        return values
+    def zeros(self, size: int) -> Array:
+        return np.zeros(size, np.int64)
 
     def buckets_of(self, found: Array) -> list[int]:
         is_used = np.zeros(entries.BUCKETS, bool)

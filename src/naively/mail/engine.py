@@ -14,9 +14,11 @@ from naively.text.scanner import DONE, NEEDS_ROOM, SLACK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     from naively.text.scanner import Buffer
+
+_MOST_TABLE_BITS = 22
 
 
 def mail_table() -> CharacterTable:
@@ -62,8 +64,8 @@ class Engine:
     """The loops, and the buffers that they like. This one interprets them, and so starts at once."""
 
     message_keys, weigh = staticmethod(keys.message_keys), staticmethod(evidence.weigh)
-    look_up, list_changes = staticmethod(entries.look_up), staticmethod(entries.list_changes)
-    apply_changes = staticmethod(entries.apply_changes)
+    look_up, note_changes = staticmethod(entries.look_up), staticmethod(entries.note_changes)
+    pack_changes, apply_changes = staticmethod(entries.pack_changes), staticmethod(entries.apply_changes)
 
     def view(self, data: Buffer, kind: str = "q") -> Buffer:
         """Some bytes as 64-bit integers ("q"), floats ("d") or bytes ("B")."""
@@ -75,11 +77,24 @@ class Engine:
     def numbers(self, values: list[int]) -> Buffer:
         return self.view(array("q", values))
 
-    def ordered(self, values: Buffer) -> Buffer:
-        return self.numbers(sorted(values))
+    def zeros(self, size: int) -> Buffer:
+        return self.empty(size)
 
     def buckets_of(self, found: Buffer) -> list[int]:
         return sorted({key >> entries.BUCKET_SHIFT for key in found})
+
+    def changes(self, work: list[tuple[Buffer, int, int, int]]) -> Iterator[Buffer]:
+        """The changes that spans of keys make by their operations, sorted, and a tableful at a time."""
+        total, done = sum(stop - start for _, start, stop, _ in work), 0
+        bits = min((total + total // 2).bit_length(), _MOST_TABLE_BITS)
+        room = max([2 * (1 << bits) // 3, *(stop - start for _, start, stop, _ in work)])
+        while done < len(work):
+            table, count = self.zeros(2 * ((1 << bits) + room + 1)), 0
+            while done < len(work) and count + work[done][2] - work[done][1] <= room:
+                count += self.note_changes(*work[done], bits, table)
+                done += 1
+            self.pack_changes(table, count)
+            yield table[: 2 * count]
 
     def tokens(self, texts: Texts, with_places: bool = False) -> Tokens:
         table = mail_table()

@@ -1,10 +1,13 @@
 """The store's counts as flat buffers.
 
 An entry is two 64-bit numbers: a key, then its ham count plus its spam count times 2^32. Entries are sorted, and
-grouped into buckets by their top bits. A change is a key times four, plus one of the operations below.
+grouped into buckets by their top bits. A change is two too: a key times four plus one of the operations below, then
+how often it is made.
 """
 
 from __future__ import annotations
+
+from naively.text.blocks import prefetch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,10 +36,36 @@ def look_up(keys: Buffer, start: int, stop: int, bounds: Buffer, entries: Buffer
                 counts[place] = entries[2 * at + 1]
 
 
-def list_changes(keys: Buffer, start: int, stop: int, operation: int, changes: Buffer, done: int) -> int:
+def note_changes(keys: Buffer, start: int, stop: int, operation: int, bits: int, table: Buffer) -> int:
+    """Count changes in a table that starts as zeros, and return how many were new.
+
+    A change's place is its top bits, or the next one that keeps the table in order, so it never needs sorting.
+    Places past `2 ** bits` take the overflow.
+    """
+    new = 0
     for place in range(start, stop):
-        changes[done + place - start] = keys[place] * 4 + operation
-    return done + stop - start
+        if place + 16 < stop:
+            prefetch(table, 2 * (keys[place + 16] >> 61 - bits))
+        change, times = keys[place] * 4 + operation, 1
+        at = 2 * (change >> 63 - bits)
+        while table[at + 1] and table[at] < change:
+            at += 2
+        if table[at + 1] and table[at] == change:
+            table[at + 1] += 1
+            continue
+        while times:
+            table[at], table[at + 1], change, times = change, times, table[at], table[at + 1]
+            at += 2
+        new += 1
+    return new
+
+
+def pack_changes(table: Buffer, count: int) -> None:
+    """Move that many changes to the front of their table."""
+    at = done = 0
+    while done < 2 * count:
+        table[done], table[done + 1] = table[at], table[at + 1]
+        at, done = at + 2, done + 2 * (table[at + 1] > 0)
 
 
 def apply_changes(old: Buffer, changes: Buffer, at: int, new: Buffer) -> tuple[int, int]:
@@ -54,8 +83,8 @@ def apply_changes(old: Buffer, changes: Buffer, at: int, new: Buffer) -> tuple[i
         if taken + 1 < len(old) and old[taken] == key:
             ham, spam, taken = old[taken + 1] & LOW_HALF, old[taken + 1] >> 32, taken + 2
         while at < len(changes) and changes[at] >> 2 == key:
-            step, is_spam = 1 - (changes[at] & 2), changes[at] & 1
-            ham, spam, at = ham + step * (1 - is_spam), spam + step * is_spam, at + 1
+            step, is_spam = (1 - (changes[at] & 2)) * changes[at + 1], changes[at] & 1
+            ham, spam, at = ham + step * (1 - is_spam), spam + step * is_spam, at + 2
         # After pruning, a message may be forgotten whose tokens are already gone.
         if ham > 0 or spam > 0:
             new[size], new[size + 1] = key, max(ham, 0) | max(spam, 0) << 32

@@ -227,17 +227,16 @@ class Store:
                     self.db.execute("INSERT INTO messages VALUES (?, ?)", (digest, label))
                     work.append((*span, ADD_HAM + label))
                     gained[label] += 1
-        changes, done = engine.empty(sum(stop - start for _, start, stop, _ in work)), 0
-        for change in work:
-            done = engine.list_changes(*change, changes, done)
-        self._apply(engine, engine.ordered(changes))
+        for changes in engine.changes(work):
+            self._apply(engine, changes)
         self.db.execute("UPDATE totals SET ham = ham + ?, spam = spam + ?", gained)
         return outcomes
 
     def _apply(self, engine: Engine, changes: Buffer) -> None:
         # With more changes than buckets nearly all are touched, and one pass over the table is quicker.
-        counts = self.counts(engine, None if len(changes) > BUCKETS else [key >> BUCKET_SHIFT + 2 for key in changes])
-        at, new, written = 0, engine.empty(len(counts.entries) + 2 * len(changes)), []
+        touched = None if len(changes) > 2 * BUCKETS else [change >> BUCKET_SHIFT + 2 for change in changes[::2]]
+        counts = self.counts(engine, touched)
+        at, new, written = 0, engine.empty(len(counts.entries) + len(changes)), []
         while at < len(changes):
             bucket = int(changes[at]) >> BUCKET_SHIFT + 2
             old = counts.entries[2 * counts.bounds[2 * bucket] : 2 * counts.bounds[2 * bucket + 1]]

@@ -48,3 +48,7 @@ def copy_block(source: Buffer, at: int, target: Buffer, to: int, shift: int) -> 
 
 def copy_piece(source: Buffer, at: int, target: Buffer, to: int) -> None:
     target[to : to + PIECE] = source[at : at + PIECE]
+
+
+def prefetch(array: Buffer, at: int) -> None:
+    """A hint that an item will soon be read, which only compiled code can use."""
