@@ -9,9 +9,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks import bogofilter
 from benchmarks.mail import NAIVELY, mail, unpack
-from benchmarks.measuring import seconds
 from naively.mail.evaluation import read_index
 
 CLIENTS, ROUNDS, REQUESTS = 50, 5, 10_000
@@ -22,6 +23,18 @@ def ask(port, data):
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
         return connection.makefile("rb").read()
+
+
+def each_in_turn(messages, *commands):
+    """Each command's mean seconds a message. They take turns, so that the machine's drift falls on all alike."""
+
+    def timed(command, raw):
+        start = time.perf_counter()
+        subprocess.run(command, input=raw, capture_output=True)
+        return time.perf_counter() - start
+
+    rounds = [[[timed(command, raw) for command in commands] for raw in messages] for _ in range(5)]
+    return np.median(rounds, axis=0).mean(axis=0)
 
 
 def abuse(server, port, messages):
@@ -57,17 +70,8 @@ def main():
         )
         try:
             port = re.search(r":(\d+),", server.stderr.readline())[1]
-            own, other = (
-                seconds(
-                    lambda command=command: [
-                        subprocess.run(command, input=raw, capture_output=True) for raw in messages
-                    ]
-                )
-                / len(messages)
-                for command in (
-                    ["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", port],
-                    ["bogofilter", "-C", "-d", folder],
-                )
+            own, other = each_in_turn(
+                messages, ["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", port], ["bogofilter", "-C", "-d", folder]
             )
             print(f"One message: spamc {own * 1000:.2f} ms, bogofilter {other * 1000:.2f} ms, ratio {own / other:.2f}")
             abuse(server, int(port), messages)
