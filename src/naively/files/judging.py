@@ -34,7 +34,7 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
     is_new = not len(model.classes)
     if not model.settings.tune:
         # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
-        request = replace(request, batch_bytes=4 * request.batch_bytes)
+        request = replace(request, batch_bytes=3 * request.batch_bytes)
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
         if model.tallies:
             _manage_freed_memory(is_scarce=model.settings.tune)
