@@ -17,23 +17,27 @@ BUCKETS = 1 << 14
 BUCKET_SHIFT = 61 - 14
 ADD_HAM, ADD_SPAM, REMOVE_HAM, REMOVE_SPAM = range(4)
 LOW_HALF = (1 << 32) - 1
+_KEYS_AHEAD = 128
 
 
 def look_up(keys: Buffer, start: int, stop: int, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
     """Write each key's counts. Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`."""
-    for place in range(start, stop):
-        key = keys[place]
-        first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
-        counts[place] = 0
-        if first < last:
+    for block in range(start, stop, _KEYS_AHEAD):
+        for place in range(block, min(block + _KEYS_AHEAD, stop)):
+            key = keys[place]
+            first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
             # Keys are spread evenly, so the next bits tell nearly where one stands in its bucket.
-            at = first + ((key >> BUCKET_SHIFT - 16 & 0xFFFF) * (last - first) >> 16)
+            counts[place] = at = first + ((key >> BUCKET_SHIFT - 16 & 0xFFFF) * (last - first) >> 16)
+            prefetch(entries, 2 * at - 4)
+            prefetch(entries, 2 * at + 4)
+        for place in range(block, min(block + _KEYS_AHEAD, stop)):
+            key, at = keys[place], counts[place]
+            first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
             while at > first and entries[2 * at] > key:
                 at -= 1
             while at < last - 1 and entries[2 * at] < key:
                 at += 1
-            if entries[2 * at] == key:
-                counts[place] = entries[2 * at + 1]
+            counts[place] = entries[2 * at + 1] if first < last and entries[2 * at] == key else 0
 
 
 def note_changes(keys: Buffer, start: int, stop: int, operation: int, bits: int, table: Buffer) -> int:
