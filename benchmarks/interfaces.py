@@ -193,6 +193,10 @@ def _revisions(name, mine, other, X, y):
         yield f"{name}: load and predict (peer: refit)", lambda: naively.load(f"{folder}/model").predict(X[:1]), refit
 
 
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
 def main():
     warnings.simplefilter("ignore")
     groups = (numbers, categories, counts, texts, tuned, revising, *commands.GROUPS)
@@ -204,7 +208,7 @@ def main():
     print_table(
         ["Work", "Times faster", "naively, ms", "Peer, ms"],
         [
-            [name, f"{b / a:.2g}" if b < 10 * a else f"{b / a:.0f}", f"{a * 1e3:.3g}", f"{b * 1e3:.3g}"]
+            [name, f"{b / a:.2g}" if b < 10 * a else f"{b / a:.0f}", milliseconds(a), milliseconds(b)]
             for name, a, b in rows
         ],
     )
