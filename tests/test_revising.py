@@ -198,3 +198,9 @@ def test_a_stored_model_takes_batches_of_one_class_each(first, tmp_path):
         model.save(tmp_path / "model")
         model = naively.load(tmp_path / "model").partial_fit(X[y == label], y[y == label])
     assert model.score(new, truth) > NaiveBayes().fit(X, y).score(new, truth) - 0.02
+
+
+def test_dask_wants_the_name_of_the_target():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame({"x": [1, 2], "y": [0, 1]}), 1)
+    with pytest.raises(naively.InputError, match="names of columns"):
+        naively.dask.fit(NaiveBayes(), frame[["x"]], frame.y)

@@ -27,6 +27,8 @@ def _tally(partition: Any, aside: list[str], blank: Shard) -> Shard:
 
 def fit(estimator: NaiveBayes, frame: Any, target: str, weight: str | None = None) -> NaiveBayes:
     """A new, fitted `NaiveBayes` with the estimator's settings. The first rows decide each column's kind."""
+    if hasattr(target, "shape") or hasattr(weight, "shape"):
+        raise InputError("target and weight are names of columns. Keep those columns in the frame, and name them.")
     settings, aside = Settings.of(**estimator.get_params(deep=False)), [target, *filter(None, [weight])]
     for name in set(aside) - set(frame.columns):
         raise InputError(f'The frame has no column "{name}". {suggest(name, frame.columns)}')
