@@ -110,7 +110,7 @@ def test_pairs_are_bounded_and_can_still_be_forgotten(monkeypatch):
     monkeypatch.setattr(tokens, "_MOST_GRAMS", 200)
     X, y = mixed_table(0, rows=600)
     model = NaiveBayes().fit(X.title[:300], y[:300]).partial_fit(X.title[300:], y[300:])
-    assert all(100 <= tally.n_keys <= 200 for tally in model.model_.tallies[1:])
+    assert [tally.n_keys for tally in model.model_.tallies][1:] == [100, 100]
     assert model.forget(X.title[:100], y[:100]).class_count_.sum() == 500
 
 

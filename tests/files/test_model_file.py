@@ -95,6 +95,12 @@ def test_columns_that_no_part_reads_are_refused(tmp_path, forgery):
         naively.load(path)
 
 
+def test_a_failed_write_names_the_file_and_not_its_draft(tmp_path):
+    with pytest.raises(FileNotFoundError) as caught, replacing(path := tmp_path / "no" / "file"):
+        pass
+    assert caught.value.filename == str(path)
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (path := tmp_path / "file").write_text("old")
     with pytest.raises(KeyboardInterrupt), replacing(path) as file:
