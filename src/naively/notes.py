@@ -16,7 +16,8 @@ def notes_on(model: Model, origin: Origin, schema_before: Schema, classes_before
         if why == Unusable.ID.value and name not in schema_before.set_aside:
             cure = f"To use it, give it a family, as in {origin.choose_family(name, 'categorical')}."
             yield f'Column "{name}" {why}, so it is set aside. {cure}'
-    if model.target and not schema_before.names and model.target in model.schema.needed:
+    has_names = not isinstance(model.schema.names, range)
+    if has_names and not schema_before.names and model.target in model.schema.needed:
         yield f'X has a column "{model.target}", which is also the name of y. If it holds the answers, drop it.'
     if len(model.classes) > len(classes_before) and model.classes.dtype.kind in "OUT":
         spellings, known = defaultdict(list), set(classes_before.tolist())

@@ -99,6 +99,7 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
     """Small pieces as batches that are large enough to keep the threads busy."""
 
     def join() -> Rows:
+        # Columns are made contiguous here, on the reading thread, so that their user need not wait for it.
         cells = pa.concat_tables([rows.cells for rows in waiting]).combine_chunks()
         return replace(waiting[0], cells=cells, numbers=np.concatenate([rows.numbers for rows in waiting]))
 

@@ -20,7 +20,7 @@ from naively.notes import notes_on
 
 
 def _manage_freed_memory(is_scarce: bool) -> None:
-    """Reusing it saves page faults. But what glibc keeps of a tuned stream's comes to more than the model."""
+    """Keeping freed memory saves page faults, but over a tuned stream glibc would keep more than the model."""
     if platform.libc_ver()[0] == "glibc":
         libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
         libc.mallopt(mmap_threshold, 4 << 20 if is_scarce else 32 << 20)

@@ -85,12 +85,12 @@ class Engine:
 
     def changes(self, work: list[tuple[Buffer, int, int, int]]) -> Iterator[Buffer]:
         """The changes that spans of keys make by their operations, sorted, and a tableful at a time."""
-        total, done = sum(stop - start for _, start, stop, _ in work), 0
-        bits = min((total + total // 2).bit_length(), _MOST_TABLE_BITS)
-        room = max([2 * (1 << bits) // 3, *(stop - start for _, start, stop, _ in work)])
+        sizes, done = [stop - start for _, start, stop, _ in work], 0
+        bits = min((3 * sum(sizes) // 2).bit_length(), _MOST_TABLE_BITS)
+        room = max([2 * (1 << bits) // 3, *sizes])
         while done < len(work):
             table, count = self.zeros(2 * ((1 << bits) + room + 1)), 0
-            while done < len(work) and count + work[done][2] - work[done][1] <= room:
+            while done < len(work) and count + sizes[done] <= room:
                 count += self.note_changes(*work[done], bits, table)
                 done += 1
             self.pack_changes(table, count)

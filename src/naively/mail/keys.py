@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from naively.text.scanner import Buffer
 
-# Changes whenever the same message would get other keys, since a store can then no longer be read.
+# Changes whenever the same message would get other keys, since a store can be read only with its own.
 TOKENIZER_VERSION = 1
 N_FIELDS = len(FIELDS)
 VIEW_BITS = 5

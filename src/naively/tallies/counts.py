@@ -195,7 +195,7 @@ class Counts(Tally):
         keys = np.concatenate(threads.run(lambda share: mine.find(words[share]), threads.look_ups(len(words))))
         new = np.flatnonzero(keys < 0)
         if len(mine) + len(new) > self._most:
-            totals = np.zeros(len(words))
+            totals = np.zeros(len(words))  # `key_totals` would first gather the cells
             for theirs, _, counts in other._all_cells():
                 counting.add_up(frozen(theirs), frozen(counts), totals)
             new = new[totals[new] > self._floor]

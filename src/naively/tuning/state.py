@@ -18,7 +18,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Memory:
-    """What is kept of rows that are no longer at hand."""
+    """What tuning keeps of some rows, in place of the rows themselves."""
 
     loss: Quadratic
     # The weight of those rows, and what the rows that were scored for them came to.

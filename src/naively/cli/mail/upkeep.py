@@ -50,7 +50,7 @@ def stats(db: str | None, as_json: bool) -> None:
 @click.option("--max-tokens", type=click.IntRange(1), default=2_000_000, show_default=True, help="Each takes 16 bytes.")
 @db_option
 def prune(max_tokens: int, db: str | None) -> None:
-    """Bound the store's size by dropping its rarest tokens. Forgetting is then no longer exact.
+    """Bound the store's size by dropping its rarest tokens. Forgetting is exact only in an unpruned store.
 
     \b
     Example:
