@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import bogofilter
-from benchmarks.corpora import text_set
-from benchmarks.mail import NAIVELY, unpack
+from benchmarks.corpora import text_set, unpack
+from benchmarks.measuring import NAIVELY
 from naively.mail.evaluation import read_index
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -2,15 +2,31 @@
 
 import os
 import sys
+import tarfile
 from pathlib import Path
 
 import pandas as pd
+
+from naively.mail.evaluation import read_index
 
 
 def data_folder():
     if not os.environ.get("NAIVELY_DATA"):
         sys.exit("Set NAIVELY_DATA to the folder of corpora that docs/benchmarks.md describes.")
     return Path(os.environ["NAIVELY_DATA"])
+
+
+def unpack(name, folder):
+    """A corpus of mail, within a scratch folder."""
+    if not Path(folder, name).exists():
+        with tarfile.open(data_folder() / "mail" / f"{name}.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+    return Path(folder, name)
+
+
+def mail_index(folder, path):
+    unpack(path.partition("/")[0], folder)
+    return read_index(f"{folder}/{path}")
 
 
 def text_set(name):

@@ -10,8 +10,8 @@ import pandas as pd
 import naively
 from benchmarks.commands import run, table
 from benchmarks.interfaces import RANDOM, bells
-from benchmarks.mail import NAIVELY, mailbox_of
-from benchmarks.measuring import print_table, seconds
+from benchmarks.mail import mailbox_of
+from benchmarks.measuring import NAIVELY, print_table, seconds
 from naively import NaiveBayes
 
 

@@ -5,7 +5,6 @@ import email.utils
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,23 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import bogofilter
-from benchmarks.corpora import data_folder
-from benchmarks.measuring import print_table, seconds
+from benchmarks import bogofilter, mail_safety
+from benchmarks.corpora import mail_index, unpack
+from benchmarks.measuring import NAIVELY, print_table, seconds
 from naively.mail.evaluation import figures, online, read_index
 
-NAIVELY = str(Path(sys.executable).with_name("naively"))
 SPLITS = {
     "random": ("random-train", "random-test"),
     "shift": ("shift-train", "shift-test"),
     "shift, swapped": ("shift-test", "shift-train"),
 }
-
-
-def unpack(name, folder):
-    with tarfile.open(data_folder() / "mail" / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return Path(folder, name)
 
 
 def mail(*arguments):
@@ -54,14 +46,17 @@ def our_split(train, test):
 def summary(messages, results):
     found = figures([label for label, _ in messages], *zip(*results, strict=True))
     ham, spam = found["verdicts"].values()
-    return np.array(
-        [found["one_minus_auc_percent"], ham["spam"], ham["unsure"] + spam["unsure"], spam["ham"] + spam["unsure"]]
-    )
+    labels = np.array([label for label, _ in messages])
+    is_late_miss = (labels == "spam") & (np.array([verdict for verdict, _ in results]) != "spam")
+    is_late_miss &= np.cumsum(labels == "ham") >= 200
+    errors = ham["spam"], ham["unsure"] + spam["unsure"], spam["ham"] + spam["unsure"], is_late_miss.sum()
+    return np.array([found["one_minus_auc_percent"], *errors])
 
 
 def accuracy(folder):
     assassin, enron = unpack("spamassassin", folder), unpack("enron-spam", folder)
-    streams = {"SpamAssassin, online": read_index(assassin / "index.tsv")}
+    streams = {"trec07-early, online": mail_index(folder, "trec07-early/index.tsv")}
+    streams |= {"SpamAssassin, online": read_index(assassin / "index.tsv")}
     streams |= {f"Enron {user}, online": read_index(enron / f"enron{user}/index.tsv") for user in range(1, 7)}
     results = {
         name: [summary(messages, [(v.label(), v.log_odds) for _, v in online(messages)])]
@@ -73,15 +68,25 @@ def accuracy(folder):
         ):
             results[name].append(summary(messages, theirs))
     users = np.array([pair for name, pair in results.items() if "Enron" in name])
-    results["**Enron: mean, and totals**"] = users.sum(axis=0) / [6, 1, 1, 1]
+    results["**Enron: mean, and totals**"] = users.sum(axis=0) / [6, 1, 1, 1, 1]
     for name, parts in SPLITS.items():
         train, test = (read_index(assassin / f"{part}.tsv") for part in parts)
         results[f"SpamAssassin, {name}"] = [summary(test, run(train, test)) for run in (our_split, bogofilter.split)]
     rows = [
-        [name, f"{a[0]:.3f} / {b[0]:.3f}", *(f"{x:.0f} / {y:.0f}" for x, y in zip(a[1:], b[1:], strict=True))]
+        [name, f"{a[0]:.4f} / {b[0]:.4f}", *(f"{x:.0f} / {y:.0f}" for x, y in zip(a[1:], b[1:], strict=True))]
         for name, (a, b) in results.items()
     ]
-    print_table(["naively / bogofilter", "1 - AUC, %", "Ham called spam", "Unsure", "Spam not marked"], rows)
+    print_table(
+        [
+            "naively / bogofilter",
+            "1 - AUC, %",
+            "Ham called spam",
+            "Unsure",
+            "Spam not marked",
+            "Of that, after 200 ham",
+        ],
+        rows,
+    )
 
 
 def peak_megabytes(*arguments):
@@ -161,11 +166,20 @@ def speed(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["accuracy", "memory", "speed"])
+    parts = (
+        speed,
+        memory,
+        accuracy,
+        mail_safety.start,
+        mail_safety.corrections,
+        mail_safety.padding,
+        mail_safety.hostile,
+    )
+    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
     only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as folder:
-        for part in (speed, memory, accuracy):
-            if only in (None, part.__name__):
+        for part in parts:
+            if not only or part.__name__ in only:
                 part(folder)
 
 

@@ -4,10 +4,13 @@ import ctypes
 import gc
 import math
 import statistics
+import sys
 import time
 from pathlib import Path
 
 import pyarrow
+
+NAIVELY = str(Path(sys.executable).with_name("naively"))
 
 
 def seconds(work, budget=2.0, fewest=3):

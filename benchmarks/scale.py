@@ -19,8 +19,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 import naively
 from benchmarks.corpora import table_folds, text_set
-from benchmarks.mail import NAIVELY
-from benchmarks.measuring import print_table
+from benchmarks.measuring import NAIVELY, print_table
 
 VOCABULARY, WORDS_A_ROW, CLASSES, ROWS_A_BLOCK = 1_000_000, 60, 5, 50_000
 

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import bogofilter
-from benchmarks.mail import NAIVELY, mail, unpack
+from benchmarks.corpora import unpack
+from benchmarks.mail import mail
+from benchmarks.measuring import NAIVELY
 from naively.mail.evaluation import read_index
 
 CLIENTS, ROUNDS, REQUESTS = 50, 5, 10_000

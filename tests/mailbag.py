@@ -27,3 +27,21 @@ def mbox(messages):
 def write_mbox(path, label, numbers):
     path.write_bytes(mbox(message(label, number) for number in numbers))
     return path
+
+
+def wrapped(original, kind="message/rfc822"):
+    """As SpamAssassin's `report_safe` delivers it."""
+    return (
+        b"Subject: report\nX-Spam-Flag: YES\nContent-Type: multipart/mixed; boundary=r\n\n--r\n"
+        b"Content-Type: text/plain\n\nSpam detection software has identified this.\n--r\n"
+        b"Content-Type: %b; x-spam-type=original\nContent-Transfer-Encoding: 8bit\n\n%b\n--r--\n\n"
+    ) % (kind.encode(), original)
+
+
+# Tokenizer 2 reads each of these otherwise than tokenizer 1 did.
+READ_OTHERWISE = [
+    b"Subject: a\nContent-Type: text/html\n\n<p>pills<span style='font-size:0'>agenda minutes</span>",
+    b"Content-Type: multipart/alternative; boundary=b\n\n--b\n\nagenda\n--b\nContent-Type: text/html\n\npills\n--b--",
+    b"Subject: long\n\n" + b"word " * 8000 + b"last",
+    wrapped(message("spam", 1)),
+]

@@ -1,13 +1,12 @@
 """Files that released versions wrote still open, and give the answers that they gave then."""
 
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from mailbag import message
+from mailbag import READ_OTHERWISE, message, write_mbox
 
 import naively
 
@@ -25,15 +24,41 @@ def test_model_file(name, examples):
     )
 
 
+def mail(run, *arguments, **options):
+    return run("mail", *arguments, **options).stdout
+
+
+def token_lines(run):
+    return [line for line in mail(run, "dump").splitlines() if line.startswith("token")]
+
+
 def test_mail_store(run):
-    with (
-        zipfile.ZipFile(FIXTURES / "mail-1.zip") as archive,
-        archive.open("mail.db") as source,
-        Path("mail.db").open("wb") as copy,
-    ):
-        shutil.copyfileobj(source, copy)
+    with zipfile.ZipFile(FIXTURES / "mail-1.zip") as archive:
+        archive.extract("mail.db")
+    stored, tokens = Path("mail.db").read_bytes(), token_lines(run)
     for label in ("ham", "spam"):
-        assert float(run("mail", "classify", "-", stdin=message(label, 99)).stdout.split()[3]) == pytest.approx(
-            ANSWERS[label]
-        )
+        assert mail(run, "classify", "--spam-cutoff", 0.99, "-", stdin=message(label, 99)).split()[1] == label
+    assert "the amount of ham alone" in mail(run, "stats") and Path("mail.db").read_bytes() == stored
+    assert "1 learned" in run("mail", "learn", "--ham", "-", stdin=message("ham", 99)).stderr
+    mail(run, "forget", "-", stdin=message("ham", 99))
+    assert token_lines(run) == tokens
     assert "1 forgotten" in run("mail", "forget", "-", stdin=message("ham", 0)).stderr
+
+
+def test_learning_a_former_stores_mail_again_brings_it_up_to_date(run):
+    with zipfile.ZipFile(FIXTURES / "mail-1.zip") as archive:
+        archive.extract("mail.db")
+    lessons = [word for label in ("ham", "spam") for word in (f"--{label}", write_mbox(Path(label), label, range(12)))]
+    assert "24 already known" in run("mail", "learn", *lessons).stderr
+    mail(run, "learn", *lessons, "--db", "new")
+    for command in (["dump"], ["classify", "ham", "spam"]):
+        assert mail(run, *command) == mail(run, *command, "--db", "new")
+
+
+def test_messages_that_now_read_otherwise_are_still_forgotten_exactly(run):
+    """The dump is of these very messages, as format 1 learned them."""
+    mail(run, "restore", FIXTURES / "mail-1-read-otherwise.txt.gz")
+    assert len(token_lines(run)) > 100
+    for raw in READ_OTHERWISE:
+        assert "1 forgotten" in run("mail", "forget", "-", stdin=raw).stderr
+    assert token_lines(run) == []

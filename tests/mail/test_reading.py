@@ -5,16 +5,20 @@ import io
 import json
 import quopri
 import random
+import resource
+import subprocess
 import textwrap
 
 import pytest
 from mailbag import mbox, message
+from tangled import KINDS, multipart
 
 from naively.mail.compiled import CompiledEngine
-from naively.mail.engine import Engine, Texts, mail_table
+from naively.mail.engine import Engine, mail_table
 from naively.mail.fields import FIELDS, fields_of
 from naively.mail.mailboxes import split
 from naively.mail.mime import header_text, parse
+from naively.mail.texts import texts_of
 from naively.mail.verdict import tokens_of
 from naively.text.scanner import readable, stream_of, words_of
 
@@ -22,7 +26,7 @@ RUSSIAN = "Привет, это письмо о скидках\nи вторая 
 
 
 def words(raw, field="body"):
-    return [readable(word) for word in words_of(stream_of(fields_of(raw)[FIELDS.index(field)], mail_table()))]
+    return [readable(word) for word in words_of(stream_of(fields_of(parse(raw))[FIELDS.index(field)], mail_table()))]
 
 
 def sent(body, charset="utf-8", transfer="8bit", kind="text/plain"):
@@ -73,7 +77,7 @@ def test_sloppy_headers(header):
 def test_boundaries(boundary):
     line = "--" + boundary.strip('"')
     raw = f"Content-Type: multipart/mixed; boundary={boundary}\n\nno\n{line}\n\none\n{line}x\n{line} \n\ntwo\n{line}--\nno"
-    assert [part.body for part in parse(raw.encode())[1:]] == [f"one\n{line}x".encode(), b"two"]
+    assert [part.body() for part in parse(raw.encode())[1:]] == [f"one\n{line}x".encode(), b"two"]
 
 
 def test_html_as_a_reader_sees_it():
@@ -82,6 +86,79 @@ def test_html_as_a_reader_sees_it():
     raw = sent(page.encode(), kind="text/html")
     assert words(raw) == ["mortgage", "café", "viagra", "a", "b", "c", "here"]
     assert words(raw, "links") == ["pills", ".", "example", "/", "buy"]
+
+
+HIDING = [
+    '<span style="font-size:0">{}</span>',
+    '<span style="FONT: bold 1px/1px Arial"><b>{}</b></span>',
+    '<div style="font-size: 0.01em">{}</div>',
+    '<div style="visibility : hidden">{}</div>',
+    '<div style="opacity:0.0"><p style="opacity:1">{}</p></div>',
+    '<div style="display:/**/none">{}</div>',
+    '<div style="max-height:0;overflow:hidden">{}</div>',
+    '<div style="position:absolute;left:-9999px">{}</div>',
+    '<font color="#FFFFFE">{}</font>',
+    '<p style="color:rgba(0,0,0,0)">{}</p>',
+    '<table bgcolor="#102030"><tr><td style="color:#102031">{}</table>',
+    "<style>.a, .k {{ display: none }}</style><div class='j k'>{}</div>",
+    "<style>#k {{display:none !important}}</style><div id=k style='display:block'>{}</div>",
+    "<style>@media screen {{ div i {{ font-size: 0 }} }}</style><div><i>{}</i></div>",
+    "<noframes>{}</noframes>",
+]
+SHOWING = [
+    '<div style="font-size:0"><span style="font-size:14px">{}</span></div>',
+    '<div style="visibility:hidden"><p style="visibility:visible">{}</p></div>',
+    '<table bgcolor="navy"><tr><td><font color="white">{}</font></table>',
+    '<div style="background:url(a.png)"><font color="white">{}</font></div>',
+    '<font color="white"><a href="x">{}</a></font>',
+    "<style>@media (max-width: 400px) {{ .k {{ display: none }} }}</style><div class=k>{}</div>",
+    "<style>.k {{ display: none }}</style><div class=k style='display:block'>{}</div>",
+    "<style>p.k {{ display: block }} .k {{ display: none }} table .k {{ opacity: 0 }}</style><p class=k>{}</p>",
+    '<div style="opacity:0.9;height:0;margin-left:-5px">{}</div>',
+]
+
+
+@pytest.mark.parametrize("filler", ["", "<br>" * 1000], ids=["small", "large"])
+@pytest.mark.parametrize("markup", HIDING + SHOWING)
+def test_hidden_text_is_not_the_body_but_its_presence_is_evidence(markup, filler):
+    raw = sent(f"<p>buy</p>{markup.format('agenda ' * 60 + 'http://work.example')}{filler}".encode(), kind="text/html")
+    if markup in HIDING:
+        assert (words(raw), words(raw, "links"), words(raw, "hidden")) == (["buy"], [], ["much"])
+    else:
+        assert words(raw)[:2] == ["buy", "agenda"] and words(raw, "hidden") == []
+
+
+def test_plain_text_that_stands_behind_html_is_not_read():
+    parts = [b"\nagenda", b"Content-Type: text/html\n\nbuy"]
+    assert words(multipart(parts)) == ["agenda", "buy"]
+    assert words(multipart(parts).replace(b"mixed", b"alternative")) == ["buy"]
+
+
+@pytest.mark.parametrize(
+    "sender",
+    [
+        "Ann <ann@work.example>",
+        "ANN@Work.Example (boss@bank.example)",
+        '"boss@bank.example, <boss@bank.example>" <ann@work.example>',
+        "boss@bank.example <ann@work.example>",
+    ],
+)
+def test_the_correspondent_is_the_address_and_not_the_name(sender):
+    raw = f"From: {sender}\n\nhello".encode()
+    assert words(raw, "correspondent") == ["ann_work_example"]
+    assert words(b"Authentication-Results: mx; dmarc=fail\n" + raw, "correspondent") == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tangled_message_gets_a_verdict_within_a_cap(kind, naively, trained):
+    """The caps only catch runaways. `python -m benchmarks.mail` measures the real cost."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+    done = subprocess.run([naively, "mail", "filter"], input=KINDS[kind](), capture_output=True, preexec_fn=cap)
+    assert (done.returncode, done.stderr) == (0, b"") and done.stdout.startswith(b"X-Naively-Verdict")
 
 
 def test_encoded_words():
@@ -93,8 +170,8 @@ def test_only_an_attachment():
     assert (words(raw), words(raw, "parts")) == ([], ["application", "/", "pdf", "fée", ".", "pdf"])
 
 
-def test_a_word_of_32_kb_takes_one_key():
-    assert len(tokens_of(Engine(), sent(b"a" * 32_000 + b" next")).keys) == len(
+def test_a_word_of_20_kb_takes_one_key():
+    assert len(tokens_of(Engine(), sent(b"a" * 20_000 + b" next")).keys) == len(
         tokens_of(Engine(), sent(b"a next")).keys
     )
 
@@ -137,7 +214,7 @@ def test_mangled_messages_get_the_same_tokens_on_both_engines():
             )
         messages.append(bytes(mangled))
     interpreted, compiled = (
-        engine.tokens(Texts(("", raw) for raw in messages)) for engine in (Engine(), CompiledEngine())
+        engine.tokens(texts_of(("", raw) for raw in messages)) for engine in (Engine(), CompiledEngine())
     )
     assert (list(interpreted.keys), interpreted.digests) == (list(compiled.keys), compiled.digests)
 

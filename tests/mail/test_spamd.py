@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import re
@@ -142,6 +143,34 @@ def test_each_user_has_a_store_within_the_folder(serve, run, tmp_path):
     )
     assert b"Spam: False" in ask(server, request("CHECK", SPAM, "User: .."))
     assert b"Spam: True" in ask(server, request("CHECK", SPAM, "User: other"))
+
+
+def score(server, raw, user):
+    return float(re.search(rb"; (\S+) /", ask(server, request("CHECK", raw, f"User: {user}")))[1])
+
+
+def test_a_users_lessons_add_to_the_shared_ones_from_the_first(serve, tmp_path):
+    server = serve("--allow-tell", "--user-stores", tmp_path / "users")
+
+    def tell(user, label, raw):
+        assert b"DidSet" in ask(server, request("TELL", raw, f"User: {user}", "Set: local", f"Message-class: {label}"))
+
+    before = score(server, SPAM, "ann")
+    tell("ann", "ham", SPAM)
+    assert score(server, SPAM, "ann") < 5 <= before == score(server, SPAM, "bo")
+    for number in range(10):
+        tell("bo", "ham", b"Subject: garden %d\n\nroses and tulips" % number)
+        tell("bo", "spam", b"Subject: crypto %d\n\ncoins and tokens" % number)
+    assert score(server, SPAM, "bo") >= 5 and score(server, HAM, "bo") < 0
+    assert (
+        score(server, b"Subject: crypto\n\ncoins and tokens", "bo")
+        > score(server, b"Subject: crypto\n\ncoins and tokens", "cy") + 5
+    )
+
+
+def test_the_score_is_five_at_the_stores_cut_off(serve, run):
+    (why,) = json.loads(run("mail", "explain", "-", "--json", stdin=SPAM).stdout)
+    assert score(serve(), SPAM, "ann") == round(5 + why["log_odds"] - why["spam_cutoff_log_odds"], 1)
 
 
 def test_stalled_and_senseless_clients_do_not_disturb_the_rest(serve):

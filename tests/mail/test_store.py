@@ -121,9 +121,7 @@ def test_the_evidence_adds_up(run, trained):
     (why,) = json.loads(run("mail", "explain", write_mbox(Path("new"), "spam", [70]), "--json").stdout)
     assert why["prior"] + sum(token["log_odds"] for token in why["tokens"]) == pytest.approx(why["log_odds"])
     assert why["prior"] + sum(why["fields"].values()) == pytest.approx(float(verdicts(run, "new")[0][3]), abs=1e-5)
-    assert {"field": "sender", "token": "@ offers", "ham": 0, "spam": 20}.items() <= next(
-        t for t in why["tokens"] if t["token"] == "@ offers"
-    ).items()
+    assert ("sender", "@ offers", 0, 20) in [tuple(token.values())[:4] for token in why["tokens"]]
     assert "subject" in run("mail", "explain", "new").stdout
 
 
@@ -169,7 +167,7 @@ def unpack(corpora, name):
 def test_spamassassin_online(run, corpora):
     unpack(corpora, "spamassassin")
     found = json.loads(run("mail", "evaluate", "spamassassin/index.tsv", "--json").stdout)
-    assert found["one_minus_auc_percent"] < 0.1 and found["verdicts"]["ham"]["spam"] <= 4
+    assert found["one_minus_auc_percent"] < 0.081 and found["verdicts"]["ham"]["spam"] <= 3
 
 
 def test_the_classroom_filter_from_the_command_line(run, corpora):
@@ -233,8 +231,8 @@ def test_changes_are_counted_and_sorted_however_small_the_table(engine, lowest, 
     chooser = random.Random(0)
     pool = [chooser.randrange(lowest, 1 << 61) for _ in range(300)] + [lowest]
     keys = chooser.choices(pool, k=2000)
-    work = [(engine.numbers(keys), start, start + 100, start % 3) for start in range(0, 2000, 100)]
-    expected = Counter(key * 4 + step for _, start, stop, step in work for key in keys[start:stop])
+    work = [(engine.numbers(keys[start : start + 100]), start % 3) for start in range(0, 2000, 100)]
+    expected = Counter(key * 4 + step for some, step in work for key in some)
     for bits in (3, 9, 22):
         monkeypatch.setattr("naively.mail.engine._MOST_TABLE_BITS", bits)
         found = Counter()

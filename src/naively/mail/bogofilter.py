@@ -9,10 +9,12 @@ import sys
 from naively import __version__
 from naively.errors import NaivelyError
 from naively.mail.engine import Engine
+from naively.mail.labels import HAM, SPAM
+from naively.mail.learning import label_of, learn, lessons_of, retune
 from naively.mail.mailboxes import files_at, messages_in, split
 from naively.mail.stamp import stamp
-from naively.mail.store import HAM, SPAM, Store
-from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF, judge_one, tokens_of
+from naively.mail.store import Store
+from naively.mail.verdict import Cutoffs, judge_one
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +57,7 @@ class _Call:
             raise NaivelyError("Those flags conflict. Give one of -s and -n, one of -S and -N, or -u.")
         spam, _, ham = self.values.get("-o", "").partition(",")
         try:
-            self.cutoffs = float(ham or HAM_CUTOFF), float(spam or SPAM_CUTOFF)
+            self.cutoffs: Cutoffs = float(ham) if ham else None, float(spam) if spam else None
         except ValueError:
             raise NaivelyError("-o takes the two cut-offs, as in -o 0.99,0.45.") from None
         if ham and not self.cutoffs[0]:  # bogofilter's way to ask for no unsure verdicts
@@ -97,6 +99,8 @@ class _Call:
                     status = _ERROR
                 if "p" in self.flags:
                     output.write(message)
+            if store and (self.registers or "u" in self.flags):
+                retune(engine, store)
         finally:
             if store:
                 store.close()
@@ -110,16 +114,20 @@ class _Call:
 
     def _handle(self, engine: Engine, store: Store, message: bytes) -> tuple[int, bytes, str]:
         """The exit status, the message to pass on, and the line to print."""
-        tokens = tokens_of(engine, message)
         if self.registers:
-            if self.learns is not None or store.label_of(tokens.digests[0]) == self.unlearns:
-                store.learn(engine, [(tokens, self.learns)])
+            lesson = lessons_of(engine, store, [message])
+            if self.learns is not None or label_of(store, lesson) == self.unlearns:
+                learn(engine, store, [(lesson, self.learns)], tunes=False)
             return 0, message, ""
-        verdict = judge_one(engine, store, tokens)
-        label, chance = verdict.label(*self.cutoffs), verdict.probability
+        verdict = judge_one(engine, message, store)
+        label, chance = verdict.label(self.cutoffs), verdict.probability
         # Its own verdict never overrules what the user has taught.
-        if "u" in self.flags and label != "unsure" and store.label_of(tokens.digests[0]) is None:
-            store.learn(engine, [(tokens, SPAM if label == "spam" else HAM)])
+        if (
+            "u" in self.flags
+            and label != "unsure"
+            and label_of(store, lesson := lessons_of(engine, store, [message])) is None
+        ):
+            learn(engine, store, [(lesson, SPAM if label == "spam" else HAM)], tunes=False)
         header = f"X-Bogosity: {label.title()}, tests=bogofilter, spamicity={chance:.6f}, version={__version__}"
         if "l" in self.flags:
             import syslog

@@ -8,13 +8,17 @@ import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from functools import partial
 from itertools import chain, islice
 
 from naively import threads
-from naively.mail.engine import Engine, Texts, Tokens
+from naively.mail import learning
+from naively.mail.engine import Engine, Tokens
+from naively.mail.labels import HAM
 from naively.mail.mailboxes import files_at, is_withdrawn, messages_in, numbered
-from naively.mail.store import HAM, Store
-from naively.mail.verdict import Verdict, judge
+from naively.mail.store import Store
+from naively.mail.texts import Texts, texts_of
+from naively.mail.verdict import Verdict, judge_of
 
 # A task holds small files by name, for a worker to read, and the messages of large ones.
 Task = list[str | tuple[str, bytes]]
@@ -41,15 +45,15 @@ def _tasks(paths: Iterable[str], label: int | None, is_single: bool) -> Iterator
     yield task
 
 
-def _read(task: Task, label: int | None, is_single: bool) -> Texts:
+def _read(task: Task, label: int | None, is_single: bool, are_lessons: bool, with_former: bool) -> Texts:
     """Messages that are no lesson for this label are left empty."""
+
+    def is_left_out(source: str, message: bytes) -> bool:
+        return label is not None and ":" in source and bool(numbered(source)) and is_withdrawn(message, label == HAM)
+
     found = chain.from_iterable(messages_in(item, is_single) if isinstance(item, str) else [item] for item in task)
-    if label is None:
-        return Texts(found)
-    return Texts(
-        (source, b"" if ":" in source and numbered(source) and is_withdrawn(message, label == HAM) else message)
-        for source, message in found
-    )
+    messages = ((source, b"" if is_left_out(source, message) else message) for source, message in found)
+    return texts_of(messages, are_lessons, with_former)
 
 
 def _start_worker() -> None:
@@ -62,20 +66,23 @@ def _start_worker() -> None:
         threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
 
 
-def tokenize(groups: Groups, is_single: bool = False) -> Iterator[tuple[int | None, Engine, Tokens]]:
+def tokenize(
+    groups: Groups, is_single: bool = False, are_lessons: bool = False, with_former: bool = False
+) -> Iterator[tuple[int | None, Engine, Tokens]]:
     """The messages at each group's paths, in order, a batch at a time with its group's label.
 
     With `is_single`, no file is taken for an mbox.
     """
+    read = partial(_read, is_single=is_single, are_lessons=are_lessons, with_former=with_former)
     tasks = ((label, task) for paths, label in groups for task in _tasks(paths, label, is_single))
     first = list(islice(tasks, len(groups) + 1))
     if len(first) <= len(groups):
         engine = Engine()
-        yield from ((label, engine, engine.tokens(_read(task, label, is_single))) for label, task in first)
+        yield from ((label, engine, engine.tokens(read(task, label))) for label, task in first)
         return
     pool = ProcessPoolExecutor(min(threads.count(), 8), initializer=_start_worker)
     try:
-        jobs = ((label, pool.submit(_read, task, label, is_single)) for label, task in chain(first, tasks))
+        jobs = ((label, pool.submit(read, task, label)) for label, task in chain(first, tasks))
         waiting: deque[tuple[int | None, Future[Texts]]] = deque(islice(jobs, _TASKS_AHEAD))
         from naively.mail.compiled import CompiledEngine
 
@@ -93,17 +100,17 @@ def learn(store: Store, groups: Groups) -> Counter[str]:
     outcomes: Counter[str] = Counter()
     lessons: list[tuple[Tokens, int | None]] = []
     engine = Engine()
-    for label, engine, tokens in tokenize(groups):
+    for label, engine, tokens in tokenize(groups, are_lessons=True, with_former=store.has_former()):
         lessons.append((tokens, label))
         if sum(len(waiting.keys) + 50 * len(waiting) for waiting, _ in lessons) > _KEYS_A_COMMIT:
-            outcomes.update(store.learn(engine, lessons))
+            outcomes += learning.learn(engine, store, lessons, tunes=False)
             lessons = []
-    outcomes.update(store.learn(engine, lessons))
-    return outcomes
+    return outcomes + learning.learn(engine, store, lessons)
 
 
 def classify(store: Store, paths: Iterable[str]) -> Iterator[tuple[str, Verdict]]:
     counts = None
     for _, engine, tokens in tokenize([(paths, None)]):
         counts = counts or store.counts(engine, engine.buckets_of(tokens.keys) if type(engine) is Engine else None)
-        yield from zip(tokens.sources, judge(engine, counts, tokens), strict=True)
+        sources = (envelope.source for envelope in tokens.envelopes)
+        yield from zip(sources, judge_of(engine, tokens, counts).verdicts(tokens), strict=True)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import zlib
 from array import array
-from itertools import accumulate
 
 from naively.mail import entries, evidence, keys
-from naively.mail.fields import fields_of
-from naively.mail.keys import N_FIELDS
+from naively.mail.fields import sent_fields
+from naively.mail.texts import N_FIELDS, Texts
 from naively.text.characters import CharacterTable, character_table
 from naively.text.scanner import DONE, NEEDS_ROOM, SLACK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator
 
+    from naively.mail.store import Counts
+    from naively.mail.texts import Envelope
     from naively.text.scanner import Buffer
 
 _MOST_TABLE_BITS = 22
@@ -25,47 +25,43 @@ def mail_table() -> CharacterTable:
     return character_table("marks", True)
 
 
-class Texts:
-    """The fields of some messages, end to end. It is what a worker process sends back."""
-
-    def __init__(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        self.sources: list[str] = []
-        self.dates: list[int] = []
-        pieces: list[bytes] = []
-        for source, message in messages:
-            *fields, date = (text.encode(errors="replace") for text in fields_of(message))
-            self.sources.append(source)
-            self.dates.append(zlib.crc32(date))
-            pieces += fields
-        self.data, self.bounds = b"".join(pieces), [0, *accumulate(map(len, pieces))]
-
-    def field(self, message: int, field: int) -> str:
-        return self.data[self.bounds[message * N_FIELDS + field] : self.bounds[message * N_FIELDS + field + 1]].decode()
-
-
 class Tokens:
     """Message m has `keys[bounds[m]:bounds[m + 1]]`. Equal digests mean equal keys, so forgetting is exact."""
 
     def __init__(
-        self, sources: list[str], found: Buffer, bounds: list[int], digests: list[int], places: Buffer
+        self, envelopes: list[Envelope], found: Buffer, bounds: list[int], digests: list[int], places: Buffer
     ) -> None:
-        self.sources, self.keys, self.bounds, self.digests, self.places = sources, found, bounds, digests, places
+        self.envelopes, self.digests = envelopes, digests
+        self.keys, self.bounds, self.places = found, bounds, places
+        self.former: Tokens | None = None
 
     def __len__(self) -> int:
         return len(self.digests)
 
+    def keys_of(self, message: int) -> Buffer:
+        return self.keys[self.bounds[message] : self.bounds[message + 1]]
+
     def one(self, message: int) -> Tokens:
-        return Tokens(
-            [self.sources[message]], self.keys, self.bounds[message : message + 2], [self.digests[message]], self.places
+        span = slice(message, message + 1)
+        one = Tokens(
+            self.envelopes[span], self.keys, self.bounds[message : message + 2], self.digests[span], self.places
         )
+        one.former = self.former and self.former.one(message)
+        return one
 
 
 class Engine:
     """The loops, and the buffers that they like. This one interprets them, and so starts at once."""
 
-    message_keys, weigh = staticmethod(keys.message_keys), staticmethod(evidence.weigh)
-    look_up, note_changes = staticmethod(entries.look_up), staticmethod(entries.note_changes)
-    pack_changes, apply_changes = staticmethod(entries.pack_changes), staticmethod(entries.apply_changes)
+    message_keys = staticmethod(keys.message_keys)
+    weigh = staticmethod(evidence.weigh)
+    worst_passage = staticmethod(evidence.worst_passage)
+    doubt = staticmethod(evidence.doubt)
+    look_up = staticmethod(entries.look_up)
+    take_out = staticmethod(entries.take_out)
+    note_changes = staticmethod(entries.note_changes)
+    pack_changes = staticmethod(entries.pack_changes)
+    apply_changes = staticmethod(entries.apply_changes)
 
     def view(self, data: Buffer, kind: str = "q") -> Buffer:
         """Some bytes as 64-bit integers ("q"), floats ("d") or bytes ("B")."""
@@ -77,15 +73,33 @@ class Engine:
     def numbers(self, values: list[int]) -> Buffer:
         return self.view(array("q", values))
 
+    def floats(self, values: list[float]) -> Buffer:
+        return self.view(array("d", values), "d")
+
+    def borrow(self, numbers: Buffer) -> Buffer:
+        """An array of integers, as a buffer through which the loops can change it."""
+        return self.view(numbers)
+
     def zeros(self, size: int) -> Buffer:
         return self.empty(size)
 
     def buckets_of(self, found: Buffer) -> list[int]:
         return sorted({key >> entries.BUCKET_SHIFT for key in found})
 
-    def changes(self, work: list[tuple[Buffer, int, int, int]]) -> Iterator[Buffer]:
-        """The changes that spans of keys make by their operations, sorted, and a tableful at a time."""
-        sizes, done = [stop - start for _, start, stop, _ in work], 0
+    def counts_of(self, found: Buffer, counts: Counts) -> Buffer:
+        self.look_up(found, counts.bounds, counts.entries, result := self.empty(len(found)))
+        return result
+
+    def sent_keys(self, tokens: Tokens, message: int) -> Buffer:
+        """A message's keys as one that the user sent. Its headers would make all mail in their name look good."""
+        envelope = tokens.envelopes[message]
+        names = self.tokens(Texts([(envelope, sent_fields(envelope.addressees, envelope.message_id))])).keys
+        prose = (key for key in tokens.keys_of(message).tolist() if key & keys.VIEW_MASK < evidence.PROSE_VIEWS)
+        return self.numbers([*prose, *names.tolist()])
+
+    def changes(self, work: list[tuple[Buffer, int]]) -> Iterator[Buffer]:
+        """The changes that lists of keys make by their operations, sorted, and a tableful at a time."""
+        sizes, done = [len(found) for found, _ in work], 0
         bits = min((3 * sum(sizes) // 2).bit_length(), _MOST_TABLE_BITS)
         room = max([2 * (1 << bits) // 3, *sizes])
         while done < len(work):
@@ -121,9 +135,11 @@ class Engine:
             status, end, total = self.message_keys(*given, message * N_FIELDS, known, *scratch)
             if status == DONE:
                 bounds.append(end)
-                digests.append(total ^ texts.dates[message] << 30)
+                digests.append(total ^ texts.envelopes[message].date << 30)
             elif status == NEEDS_ROOM:
                 room *= 4
             else:
                 table.define(set().union(*(texts.field(message, field) for field in range(N_FIELDS))))
-        return Tokens(texts.sources, found[: bounds[-1]], bounds, digests, places)
+        tokens = Tokens(texts.envelopes, self.view(found[: bounds[-1]]), bounds, digests, places)
+        tokens.former = self.tokens(texts.former) if texts.former else None
+        return tokens

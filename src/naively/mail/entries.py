@@ -20,17 +20,17 @@ LOW_HALF = (1 << 32) - 1
 _KEYS_AHEAD = 128
 
 
-def look_up(keys: Buffer, start: int, stop: int, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
+def look_up(keys: Buffer, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
     """Write each key's counts. Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`."""
-    for block in range(start, stop, _KEYS_AHEAD):
-        for place in range(block, min(block + _KEYS_AHEAD, stop)):
+    for block in range(0, len(keys), _KEYS_AHEAD):
+        for place in range(block, min(block + _KEYS_AHEAD, len(keys))):
             key = keys[place]
             first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
             # Keys are spread evenly, so the next bits tell nearly where one stands in its bucket.
             counts[place] = at = first + ((key >> BUCKET_SHIFT - 16 & 0xFFFF) * (last - first) >> 16)
             prefetch(entries, 2 * at - 4)
             prefetch(entries, 2 * at + 4)
-        for place in range(block, min(block + _KEYS_AHEAD, stop)):
+        for place in range(block, min(block + _KEYS_AHEAD, len(keys))):
             key, at = keys[place], counts[place]
             first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
             while at > first and entries[2 * at] > key:
@@ -40,15 +40,26 @@ def look_up(keys: Buffer, start: int, stop: int, bounds: Buffer, entries: Buffer
             counts[place] = entries[2 * at + 1] if first < last and entries[2 * at] == key else 0
 
 
-def note_changes(keys: Buffer, start: int, stop: int, operation: int, bits: int, table: Buffer) -> int:
+def take_out(places: Buffer, is_spam: bool, counts: Buffer, found: Buffer) -> None:
+    """Take one message out of the counts at these places, and write what is left of each."""
+    shift = 32 * is_spam
+    for at in range(len(places)):
+        if at + _KEYS_AHEAD < len(places):
+            prefetch(counts, places[at + _KEYS_AHEAD])
+        count = counts[places[at]]
+        # Pruning may have taken it out already.
+        found[at] = counts[places[at]] = count - (min(count >> shift & LOW_HALF, 1) << shift)
+
+
+def note_changes(keys: Buffer, operation: int, bits: int, table: Buffer) -> int:
     """Count changes in a table that starts as zeros, and return how many were new.
 
     A change's place is its top bits, or the next one that keeps the table in order, so it never needs sorting.
     Places past `2 ** bits` take the overflow.
     """
     new = 0
-    for place in range(start, stop):
-        if place + 16 < stop:
+    for place in range(len(keys)):
+        if place + 16 < len(keys):
             prefetch(table, 2 * (keys[place + 16] >> 61 - bits))
         change, times = keys[place] * 4 + operation, 1
         at = 2 * (change >> 63 - bits)

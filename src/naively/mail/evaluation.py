@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,14 @@ import numpy as np
 from naively.arrays import Array
 from naively.errors import InputError
 from naively.mail.bulk import tokenize
-from naively.mail.evidence import WEIGHTS, prior
-from naively.mail.store import LABELS
-from naively.mail.verdict import Verdict, why_unready
+from naively.mail.engine import Engine
+from naively.mail.labels import LABELS, SENT, Totals
+from naively.mail.recent import MOST_KEPT, settled
+from naively.mail.tuner import Kept, tune
+from naively.mail.tuning import Tuning
+from naively.mail.verdict import Judge, Verdict
+
+_CLASSES = LABELS[:SENT]
 
 
 def read_index(path: str) -> list[tuple[str, str]]:
@@ -21,36 +27,61 @@ def read_index(path: str) -> list[tuple[str, str]]:
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, line in enumerate(file, 1):
             if cells := line.strip().split(None, 1):
-                if len(cells) != 2 or cells[0].lower() not in LABELS:
+                if len(cells) != 2 or cells[0].lower() not in _CLASSES:
                     raise InputError(f'{path}, line {number}: write "ham" or "spam", a tab, and the path of a message.')
                 messages.append((cells[0].lower(), os.path.join(os.path.dirname(path), cells[1])))
     return messages
 
 
+class Replay:
+    """A store in memory for a known list of messages, which are taken to have arrived in that order."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        batches = list(tokenize([(paths, None)], is_single=True, are_lessons=True))
+        if sum(len(tokens) for _, _, tokens in batches) != len(paths):
+            raise InputError("Each line of an index must name one message, not a folder.")
+        self._engine = batches[0][1] if batches else Engine()
+        self._digests = [digest for _, _, tokens in batches for digest in tokens.digests]
+        keys = [np.asarray(tokens.keys_of(at)) for _, _, tokens in batches for at in range(len(tokens))]
+        distinct, places = np.unique(np.concatenate([np.empty(0, np.int64), *keys]), return_inverse=True)
+        self._messages: list[Kept] = list(zip(keys, np.split(places, np.cumsum([*map(len, keys)])), strict=False))
+        self._counts = np.zeros(len(distinct), np.int64)
+        # For each label, its messages by digest, oldest first.
+        self._learned: list[dict[int, Kept]] = [{} for _ in LABELS]
+        self._tuning: Tuning | None = None
+
+    def _totals(self) -> Totals:
+        ham, spam, sent = map(len, self._learned)
+        return ham, spam, sent
+
+    def learn(self, message: int, label: int) -> None:
+        digest, (_, places) = self._digests[message], self._messages[message]
+        if digest in self._learned[label] or not len(places):
+            return
+        if self._learned[1 - label].pop(digest, None):
+            self._counts[places] -= 1 << 32 * (1 - label)
+            self._tuning = None
+        self._counts[places] += 1 << 32 * label
+        self._learned[label][digest] = self._messages[message]
+        if settled(count := len(self._learned[label])) == count:
+            self._tuning = None
+
+    def judge(self, message: int) -> Judge:
+        if self._tuning is None:
+            kept = [list(islice(reversed(learned.values()), MOST_KEPT)) for learned in self._learned]
+            self._tuning = tune(self._engine, self._counts.copy(), self._totals(), kept)
+        keys, places = self._messages[message]
+        found = self._engine.borrow(self._counts[places])
+        return Judge(self._engine, self._engine.view(keys), found, self._totals(), self._tuning)
+
+
 def online(messages: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Verdict]]:
-    """Each message's label, and its verdict before it was learned. The counts stay in memory."""
-    batches = list(tokenize([([path for _, path in messages], None)], is_single=True))
-    if sum(len(tokens) for _, _, tokens in batches) != len(messages):
-        raise InputError("Each line of an index must name one message, not a folder.")
-    distinct, ids = np.unique(
-        np.concatenate([np.asarray(tokens.keys) for _, _, tokens in batches]), return_inverse=True
-    )
-    learned: dict[int, int] = {}
-    counts, totals, labels = np.zeros(len(distinct), np.int64), [0, 0], (label for label, _ in messages)
-    for _, engine, tokens in batches:
-        scratch = engine.empty(len(WEIGHTS), "d"), engine.empty(len(tokens.keys), "d")
-        for start, stop, digest, label in zip(tokens.bounds, tokens.bounds[1:], tokens.digests, labels, strict=False):
-            mine, ids, place = ids[: stop - start], ids[stop - start :], LABELS.index(label)
-            evidence = engine.weigh(
-                tokens.keys[start:stop], counts[mine], 0, stop - start, totals[0], totals[1], *scratch
-            )
-            yield label, Verdict(prior(*totals) + float(evidence), why_unready(*totals))
-            if (before := learned.get(digest)) is not None:
-                counts[mine] -= 1 << 32 * before
-                totals[before] -= 1
-            counts[mine] += 1 << 32 * place
-            totals[place] += 1
-            learned[digest] = place
+    """Each message's label, and its verdict before it was learned."""
+    replay = Replay([path for _, path in messages])
+    for message, (label, _) in enumerate(messages):
+        judge = replay.judge(message)
+        yield label, judge.verdict(0, len(judge.found))
+        replay.learn(message, LABELS.index(label))
 
 
 def figures(labels: Sequence[str], verdicts: Sequence[str], scores: Sequence[float] | Array) -> dict[str, Any]:
@@ -68,6 +99,6 @@ def figures(labels: Sequence[str], verdicts: Sequence[str], scores: Sequence[flo
             f"{lost:g}": float(100 * (spam <= ham[-1 - int(lost / 100 * len(ham))]).mean()) for lost in (0.1, 1)
         },
         "verdicts": {
-            label: {verdict: outcomes[label, verdict] for verdict in ("ham", "unsure", "spam")} for label in LABELS
+            label: {verdict: outcomes[label, verdict] for verdict in ("ham", "unsure", "spam")} for label in _CLASSES
         },
     }

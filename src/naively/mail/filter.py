@@ -7,7 +7,7 @@ import sys
 from naively.mail.engine import Engine
 from naively.mail.mime import LARGEST_MESSAGE
 from naively.mail.stamp import OURS, our_headers, stamp
-from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF, Verdict, judge_one, tokens_of
+from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one
 
 # sysexits.h: the mail system keeps the message and tries again.
 _TEMPORARY_FAILURE = 75
@@ -22,11 +22,11 @@ def safe_verdict(message: bytes, path: str | None) -> Verdict:
 
         with Store(path, patience=_PATIENCE) as store:
             if not store.exists:
-                return Verdict(0.0, "there is no store yet; see `naively mail stats`")
-            return judge_one(engine := Engine(), store, tokens_of(engine, message))
+                return Verdict(0.0, 0.0, "there is no store yet; see `naively mail stats`")
+            return judge_one(Engine(), message, store)
     except Exception as error:
         _complain(error)
-        return Verdict(0.0, f"the filter failed ({type(error).__name__}); see `naively mail stats`")
+        return Verdict(0.0, 0.0, f"the filter failed ({type(error).__name__}); see `naively mail stats`")
 
 
 def _complain(error: Exception) -> None:
@@ -36,14 +36,14 @@ def _complain(error: Exception) -> None:
         sys.stderr = None
 
 
-def filter_message(path: str | None, ham_cutoff: float = HAM_CUTOFF, spam_cutoff: float = SPAM_CUTOFF) -> int:
+def filter_message(path: str | None, cutoffs: Cutoffs = DERIVED) -> int:
     """Returns the exit status, which is 0 unless the message could not be read or written."""
     try:
         with open(sys.stdout.fileno(), "wb", closefd=False) as output:
             message = sys.stdin.buffer.read(LARGEST_MESSAGE)
             if len(message) == LARGEST_MESSAGE:
                 message += sys.stdin.buffer.readline(1 << 16)
-            output.write(stamp(message, our_headers(safe_verdict(message, path), ham_cutoff, spam_cutoff), OURS))
+            output.write(stamp(message, our_headers(safe_verdict(message, path), cutoffs), OURS))
             while block := sys.stdin.buffer.read(1 << 20):
                 output.write(block)
     except (OSError, MemoryError) as error:

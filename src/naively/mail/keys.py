@@ -5,7 +5,7 @@ The low five bits of a key are its *view*: twice its field, plus one for a pair.
 
 from __future__ import annotations
 
-from naively.mail.fields import FIELDS
+from naively.mail.texts import N_FIELDS
 from naively.text.blocks import load_seven
 from naively.text.scanner import DONE, scan
 
@@ -13,10 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from naively.text.scanner import Buffer
 
-# Changes whenever the same message would get other keys, since a store can be read only with its own.
-TOKENIZER_VERSION = 1
-N_FIELDS = len(FIELDS)
 VIEW_BITS = 5
+VIEW_MASK, N_VIEWS = (1 << VIEW_BITS) - 1, 2 * N_FIELDS
 # Products are cut to these bits, on which Python's integers and the processor's agree.
 _BITS = (1 << 56) - 1
 

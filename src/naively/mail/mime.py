@@ -12,13 +12,20 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 # Beyond these, the rest of a message is not read. It still gets a verdict.
-LARGEST_MESSAGE, LARGEST_HEADER, DEEPEST_NESTING, MOST_PARTS = 1 << 24, 1 << 18, 30, 1000
+LARGEST_MESSAGE = 1 << 24
+_LARGEST_HEADER, _MOST_HEADERS = 1 << 18, 2000
+_DEEPEST_NESTING, _MOST_PARTS = 30, 1000
+# Taking a message apart may pass over this many bytes. A line that starts like a boundary, and a byte of a header
+# or of an encoded message, cost as much as the bytes below.
+_MOST_WORK = 6 * LARGEST_MESSAGE
+_BOUNDARY_WORK, _HEADER_WORK, _DECODING_WORK = 2000, 150, 10
+_LARGEST_ENCODED_MESSAGE = 1 << 20
 
 # Header lines and their continuations; and a stray line too, if a proper header follows soon.
 _HEAD = re.compile(rb"(?:[!-9;-~]++:.*+\n?(?:[ \t].*+\n?|.++\n(?=(?:.++\n){0,2}?[A-Z][\w-]++:))*+)*+")
 _HEADER = re.compile(r"^([!-9;-~]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
 _PARAMETER = r"""[;\s]([\w-]+)(\*\d+)?(\*?)\s*=\s*("(?:[^"\\]|\\.)*+"|[^;\n]*)"""
-_ENCODED_WORD = r"=\?([^?\s*]*)[^?\s]*\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?"
+_ENCODED_WORD = r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?"
 # Labels that mail programs use for a larger character set, as the WHATWG Encoding Standard has it.
 _MEANT = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949"}
 _MEANT |= {"shift_jis": "cp932", "big5": "cp950", "iso8859-9": "cp1254", "tis-620": "cp874"}
@@ -28,13 +35,15 @@ _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "un
 class Part:
     """A part's headers, with their names in lower case, and its body as it was sent."""
 
-    __slots__ = ("body", "headers", "parameters", "transfer", "type")
+    __slots__ = ("data", "headers", "parameters", "start", "stop", "transfer", "type")
 
-    def __init__(self, data: bytes, default_type: str = "text/plain") -> None:
-        head = _HEAD.match(data, 0, LARGEST_HEADER)
-        end = head.end() if head else 0
-        self.body = data[end + data.startswith(b"\n", end) :]
-        self.headers = [(name.lower(), value) for name, value in _HEADER.findall(to_text(data[:end], ""))]
+    def __init__(self, data: bytes, start: int, stop: int, default_type: str = "text/plain") -> None:
+        head = _HEAD.match(data, start, min(stop, start + _LARGEST_HEADER))
+        end = head.end() if head else start
+        # Nested parts share the message's bytes, which they would otherwise copy at each level.
+        self.data, self.start, self.stop = data, end + data.startswith(b"\n", end, stop), stop
+        found = _HEADER.findall(to_text(data[start:end], ""))[:_MOST_HEADERS]
+        self.headers: list[tuple[str, str]] = [(name.lower(), value) for name, value in found]
         first = dict(reversed(self.headers))
         declared = first.get("content-type", "")
         self.type = "".join(declared.replace(";", " ").replace("(", " ").lower().split()[:1]).strip('"')
@@ -47,14 +56,17 @@ class Part:
     def filename(self) -> str:
         return header_text(self.parameters.get("filename") or self.parameters.get("name", ""))
 
+    def body(self, most: int = LARGEST_MESSAGE) -> bytes:
+        return self.data[self.start : min(self.stop, self.start + most)]
+
     def content(self, most: int = LARGEST_MESSAGE) -> bytes:
         """About that many bytes of the body, decoded from its transfer encoding."""
         if "base64" in self.transfer:
-            return _from_base64(self.body[: 2 * most])
+            return _from_base64(self.body(2 * most))
         if "quoted" in self.transfer:
-            body = self.body[: 3 * most]
+            body = self.body(3 * most)
             return binascii.a2b_qp(re.sub(rb"=[ \t]+\n", b"=\n", body) if b"= \n" in body else body)
-        return self.body[:most]
+        return self.body(most)
 
     def text(self, most: int = LARGEST_MESSAGE) -> str:
         content, charset = self.content(most), self.parameters.get("charset", "")
@@ -74,42 +86,67 @@ def parse(data: bytes) -> list[Part]:
     data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n>From ", b"\nFrom ")
     if data.startswith(b"From "):
         data = data.partition(b"\n")[2]
-    parts: list[Part] = []
-    _collect(Part(data), parts, 0)
+    walk = _Walk()
+    walk.collect(data, 0, len(data), "text/plain", 0)
+    return walk.parts
+
+
+def unwrapped(parts: list[Part]) -> list[Part]:
+    """The original message, if these are the parts of a report that SpamAssassin has wrapped it in."""
+    if len(parts) > 2 and parts[0].type == "multipart/mixed" and parts[2].parameters.get("x-spam-type") == "original":
+        return parse(parts[2].content())
     return parts
 
 
-def _collect(part: Part, parts: list[Part], depth: int) -> None:
-    parts.append(part)
-    if depth >= DEEPEST_NESTING:
-        part.type = "text/plain"
-    elif part.type in ("message/rfc822", "message/global"):
-        _collect(Part(part.content().replace(b"\r\n", b"\n")), parts, depth + 1)
-    elif part.type.startswith("multipart/"):
-        before, inner_type = len(parts), "message/rfc822" if part.type == "multipart/digest" else "text/plain"
-        for data in _between(part.body, part.parameters.get("boundary", "").rstrip().encode(errors="replace")):
-            if len(parts) >= MOST_PARTS:
-                return
-            _collect(Part(data, inner_type), parts, depth + 1)
-        if len(parts) == before:  # a reader would be shown it as it is
+class _Walk:
+    """Collects a message's parts, until they or the work that they take reach their limit."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self._work = 0
+
+    def collect(self, data: bytes, start: int, stop: int, default_type: str, depth: int) -> None:
+        self.parts.append(part := Part(data, start, stop, default_type))
+        self._work += _HEADER_WORK * (part.start - start)
+        if depth >= _DEEPEST_NESTING or self._work > _MOST_WORK:
             part.type = "text/plain"
+        elif part.type in ("message/rfc822", "message/global"):
+            if "base64" in part.transfer or "quoted" in part.transfer:
+                self._work += _DECODING_WORK * min(part.stop - part.start, 3 * _LARGEST_ENCODED_MESSAGE)
+                inner = part.content(_LARGEST_ENCODED_MESSAGE).replace(b"\r\n", b"\n")
+                self.collect(inner, 0, len(inner), "text/plain", depth + 1)
+            else:
+                self.collect(data, part.start, part.stop, "text/plain", depth + 1)
+        elif part.type.startswith("multipart/"):
+            before = len(self.parts)
+            inner_type = "message/rfc822" if part.type == "multipart/digest" else "text/plain"
+            self._work += part.stop - part.start
+            for span in self._between(part):
+                if len(self.parts) >= _MOST_PARTS:
+                    return
+                self.collect(data, *span, inner_type, depth + 1)
+            if len(self.parts) == before:  # a reader would be shown it as it is
+                part.type = "text/plain"
 
-
-def _between(body: bytes, boundary: bytes) -> Iterator[bytes]:
-    """The parts of a multipart body. The last runs to the end if the closing line is lacking."""
-    body, marker, start, at = b"\n" + body, b"\n--" + boundary, -1, 0
-    while boundary and (at := body.find(marker, at)) >= 0:
-        after = at + len(marker)
-        rest_of_line, newline, _ = body[after : after + 200].partition(b"\n")
-        if (rest := rest_of_line.strip()) in (b"", b"--"):
-            if start >= 0:
-                yield body[start:at]
-            if rest:
-                return
-            start = after + len(rest_of_line) + len(newline)
-        at = after
-    if start >= 0:
-        yield body[start:]
+    def _between(self, part: Part) -> Iterator[tuple[int, int]]:
+        """Where the parts of a multipart body lie. The last runs to the end if the closing line is lacking."""
+        boundary = part.parameters.get("boundary", "").rstrip().encode(errors="replace")
+        data, marker = part.data, b"\n--" + boundary
+        # The newline that ends the header may be the one before the first boundary.
+        start, at = -1, part.start - 1
+        while boundary and self._work <= _MOST_WORK and (at := data.find(marker, at, part.stop)) >= 0:
+            self._work += _BOUNDARY_WORK
+            after = at + len(marker)
+            rest_of_line, newline, _ = data[after : min(after + 200, part.stop)].partition(b"\n")
+            if (rest := rest_of_line.strip()) in (b"", b"--"):
+                if start >= 0:
+                    yield min(start, at), at
+                if rest:
+                    return
+                start = after + len(rest_of_line) + len(newline)
+            at = after
+        if start >= 0:
+            yield start, part.stop
 
 
 def _from_base64(data: bytes) -> bytes:

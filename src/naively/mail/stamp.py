@@ -6,7 +6,7 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from naively.mail.verdict import Verdict
+    from naively.mail.verdict import Cutoffs, Verdict
 
 OURS = r"x-naively[\w-]*"
 
@@ -31,6 +31,6 @@ def stamp(message: bytes, headers: list[str], forged: str) -> bytes:
     return message[:start] + head[:below] + added + head[below:] + message[end:]
 
 
-def our_headers(verdict: Verdict, *cutoffs: float) -> list[str]:
-    headers = [f"X-Naively-Verdict: {verdict.label(*cutoffs)}", f"X-Naively-Probability: {verdict.probability:.6f}"]
+def our_headers(verdict: Verdict, cutoffs: Cutoffs) -> list[str]:
+    headers = [f"X-Naively-Verdict: {verdict.label(cutoffs)}", f"X-Naively-Probability: {verdict.probability:.6f}"]
     return [*headers, f"X-Naively-Reason: {verdict.reason}"] if verdict.reason else headers

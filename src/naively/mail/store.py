@@ -9,8 +9,10 @@ import time
 from _thread import RLock
 
 from naively.errors import NaivelyError
-from naively.mail.entries import ADD_HAM, BUCKET_SHIFT, BUCKETS, REMOVE_HAM
-from naively.mail.keys import TOKENIZER_VERSION
+from naively.mail.entries import BUCKETS
+from naively.mail.evidence import N_WEIGHTS
+from naively.mail.fields import TOKENIZER_VERSION
+from naively.mail.tuning import Tuning
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,25 +20,37 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from naively.mail.engine import Engine, Tokens
+    from naively.mail.labels import Totals
     from naively.text.scanner import Buffer
 
     Result = TypeVar("Result")
 
-HAM, SPAM = 0, 1
-LABELS = ("ham", "spam")
-FORMAT_VERSION = 1
 _ASKED_OFTEN = 20
 _APPLICATION_ID = int.from_bytes(b"naiv")
-_TABLES = (
-    "CREATE TABLE totals (tokenizer INT NOT NULL, ham INT NOT NULL, spam INT NOT NULL, pruned INT NOT NULL)",
-    "CREATE TABLE buckets (id INTEGER PRIMARY KEY, entries BLOB NOT NULL)",
-    "CREATE TABLE messages (digest INTEGER PRIMARY KEY, label INTEGER NOT NULL)",
-    # What `imap` knows of each account.
-    "CREATE TABLE watched (account TEXT, name TEXT, state TEXT NOT NULL, PRIMARY KEY (account, name)) WITHOUT ROWID",
-    f"INSERT INTO totals VALUES ({TOKENIZER_VERSION}, 0, 0, 0)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+# What brings a store to each format from the one before.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE totals (tokenizer INT NOT NULL, ham INT NOT NULL, spam INT NOT NULL, pruned INT NOT NULL)",
+        "CREATE TABLE buckets (id INTEGER PRIMARY KEY, entries BLOB NOT NULL)",
+        "CREATE TABLE messages (digest INTEGER PRIMARY KEY, label INTEGER NOT NULL)",
+        # What `imap` knows of each account.
+        "CREATE TABLE watched (account TEXT, name TEXT, state TEXT NOT NULL, PRIMARY KEY (account, name))"
+        " WITHOUT ROWID",
+        "INSERT INTO totals VALUES (1, 0, 0, 0)",
+        f"PRAGMA application_id = {_APPLICATION_ID}",
+    ),
+    (
+        "ALTER TABLE totals ADD sent INT NOT NULL DEFAULT 0",
+        "ALTER TABLE totals ADD tuning BLOB",
+        "ALTER TABLE totals ADD is_stale INT NOT NULL DEFAULT 0",
+        "UPDATE totals SET tokenizer = 2",
+        "ALTER TABLE messages ADD tokenizer INT NOT NULL DEFAULT 1",
+        "CREATE INDEX former ON messages (digest) WHERE tokenizer = 1",
+        "CREATE TABLE recent (digest INTEGER PRIMARY KEY, label INT, arrival INT, keys BLOB NOT NULL)",
+        "CREATE INDEX newest ON recent (label, arrival, digest)",
+    ),
 )
+FORMAT_VERSION = len(_MIGRATIONS)
 
 
 class StoreError(NaivelyError):
@@ -55,17 +69,12 @@ def default_path() -> str:
     return os.environ.get("NAIVELY_DB") or os.path.join(folder, "naively", "mail.db")
 
 
-def _outcome(before: int | None, label: int | None) -> str:
-    if before == label:
-        return "unchanged"
-    return "learned" if before is None else "forgotten" if label is None else "moved"
-
-
 class Counts:
-    """What the store held at one moment: how many messages of each class, and the entries of some buckets."""
+    """What the store held at one moment: its totals, its tuning, and the entries of some buckets."""
 
-    def __init__(self, ham: int, spam: int, bounds: Buffer, entries: Buffer) -> None:
-        self.ham, self.spam, self.bounds, self.entries = ham, spam, bounds, entries
+    def __init__(self, totals: Totals, tuning: Tuning, bounds: Buffer, entries: Buffer) -> None:
+        self.totals, self.tuning = totals, tuning
+        self.bounds, self.entries = bounds, entries
 
 
 class Store:
@@ -113,7 +122,12 @@ class Store:
                 if "locked" not in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
-        self.write(lambda: [self.db.execute(statement) for statement in _TABLES if not self._pragma("user_version")])
+        self.write(lambda: None)
+
+    def _migrate(self) -> None:
+        for version in range(self._pragma("user_version"), FORMAT_VERSION):
+            for statement in (*_MIGRATIONS[version], f"PRAGMA user_version = {version + 1}"):
+                self.db.execute(statement)
 
     def _pragma(self, name: str) -> Any:
         return self.db.execute(f"PRAGMA {name}").fetchone()[0]
@@ -121,9 +135,7 @@ class Store:
     def _check(self) -> None:
         if self._pragma("application_id") != _APPLICATION_ID:
             raise StoreError(f"{self.path} is a database of something else, not a naively mail store. Check --db.")
-        if self._pragma("user_version") > FORMAT_VERSION or self.db.execute(
-            "SELECT tokenizer FROM totals"
-        ).fetchone() != (TOKENIZER_VERSION,):
+        if self._pragma("user_version") > FORMAT_VERSION:
             raise StoreError(f"{self.path} comes from a newer naively. Upgrade naively to use it.")
 
     def _explained(self, error: Exception) -> StoreError:
@@ -163,30 +175,50 @@ class Store:
         return self._transaction("BEGIN", work)
 
     def write(self, work: Callable[[], Result]) -> Result:
-        """Do some work as the only writer: all of it, or none."""
-        return self._transaction("BEGIN IMMEDIATE", work)
+        """Do some work as the only writer: all of it, or none. A store of an earlier format is migrated first."""
+        return self._transaction("BEGIN IMMEDIATE", lambda: (self._migrate(), work())[1])  # type: ignore[func-returns-value]
 
-    def totals(self) -> tuple[int, int]:
-        ham, spam = self.read(lambda: self.db.execute("SELECT ham, spam FROM totals").fetchone())
-        return ham, spam
+    def _summary(self) -> dict[str, Any]:
+        """The one row of `totals`, which has fewer columns in a store that has not been migrated."""
+        cursor = self.db.execute("SELECT * FROM totals")
+        return dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
 
-    def label_of(self, digest: int) -> int | None:
-        row = self.db.execute("SELECT label FROM messages WHERE digest = ?", (digest,)).fetchone()
-        return None if row is None else int(row[0])
+    def totals(self) -> Totals:
+        summary = self.read(self._summary)
+        return summary["ham"], summary["spam"], summary.get("sent", 0)
+
+    def tuning(self) -> Tuning:
+        summary = self.read(self._summary)
+        if (data := summary.get("tuning")) is None:
+            return Tuning.blind(summary["ham"])
+        if type(data) is not bytes or len(data) not in (8 * (N_WEIGHTS + 1), 8 * (N_WEIGHTS + 5)):
+            raise self._explained(sqlite3.DatabaseError("its tuning is damaged"))
+        return Tuning.from_bytes(data)
+
+    def has_former(self) -> bool:
+        """Whether it holds any message that tokenizer 1 read."""
+        query = "SELECT 1 FROM messages" + " WHERE tokenizer = 1" * (self.read(self._summary)["tokenizer"] > 1)
+        return self.read(lambda: self.db.execute(f"{query} LIMIT 1").fetchone()) is not None
+
+    def label_of(self, digest: int, tokenizer: int = TOKENIZER_VERSION) -> int | None:
+        row = self.db.execute("SELECT * FROM messages WHERE digest = ?", (digest,)).fetchone()
+        return int(row[1]) if row and (*row, 1)[2] == tokenizer else None
 
     def counts(self, engine: Engine, buckets: Sequence[int] | None = None) -> Counts:
         """For some buckets, or for all."""
         chosen = "" if buckets is None else f"WHERE id IN ({','.join(map(str, buckets))})"
-        totals, rows = self.read(
-            lambda: (self.totals(), self.db.execute(f"SELECT id, entries FROM buckets {chosen}").fetchall())
-        )
-        bounds, done = memoryview(bytearray(16 * BUCKETS)).cast("q"), 0
-        for bucket, entries in rows:
-            if not 0 <= bucket < BUCKETS or type(entries) is not bytes or len(entries) % 16:
-                raise self._explained(sqlite3.DatabaseError("a bucket is damaged"))
-            bounds[2 * bucket] = done
-            bounds[2 * bucket + 1] = done = done + (len(entries) >> 4)
-        return Counts(*totals, engine.view(bounds), engine.view(b"".join([entries for _, entries in rows])))
+
+        def gather() -> Counts:
+            bounds, data = memoryview(bytearray(16 * BUCKETS)).cast("q"), bytearray()
+            for bucket, entries in self.db.execute(f"SELECT id, entries FROM buckets {chosen}"):
+                if not 0 <= bucket < BUCKETS or type(entries) is not bytes or len(entries) % 16:
+                    raise sqlite3.DatabaseError("a bucket is damaged")
+                bounds[2 * bucket] = len(data) >> 4
+                data += entries
+                bounds[2 * bucket + 1] = len(data) >> 4
+            return Counts(self.totals(), self.tuning(), engine.view(bounds), engine.view(data))
+
+        return self.read(gather)
 
     def counts_for(self, engine: Engine, tokens: Tokens) -> Counts:
         """For these tokens. A store that is asked often without changing is kept in memory whole."""
@@ -200,49 +232,6 @@ class Store:
         if self._asked == _ASKED_OFTEN:
             self._whole = self.counts(engine)
         return self._whole or self.counts(engine, engine.buckets_of(tokens.keys))
-
-    def learn(self, engine: Engine, lessons: Sequence[tuple[Tokens, int | None]]) -> dict[str, int]:
-        """Give each batch of messages its label, or with None forget it. Returns how many met with each outcome.
-
-        A message without tokens, as from a pipe that failed, is skipped.
-        """
-        return self.write(lambda: self._learn(engine, lessons))
-
-    def _learn(self, engine: Engine, lessons: Sequence[tuple[Tokens, int | None]]) -> dict[str, int]:
-        outcomes = dict.fromkeys(("learned", "moved", "forgotten", "unchanged", "skipped"), 0)
-        work, gained = [], [0, 0]
-        for tokens, label in lessons:
-            for message, digest in enumerate(tokens.digests):
-                before = self.label_of(digest)
-                span = tokens.keys, tokens.bounds[message], tokens.bounds[message + 1]
-                outcome = "skipped" if span[1] == span[2] else _outcome(before, label)
-                outcomes[outcome] += 1
-                if outcome in ("skipped", "unchanged"):
-                    continue
-                if before is not None:
-                    self.db.execute("DELETE FROM messages WHERE digest = ?", (digest,))
-                    work.append((*span, REMOVE_HAM + before))
-                    gained[before] -= 1
-                if label is not None:
-                    self.db.execute("INSERT INTO messages VALUES (?, ?)", (digest, label))
-                    work.append((*span, ADD_HAM + label))
-                    gained[label] += 1
-        for changes in engine.changes(work):
-            self._apply(engine, changes)
-        self.db.execute("UPDATE totals SET ham = ham + ?, spam = spam + ?", gained)
-        return outcomes
-
-    def _apply(self, engine: Engine, changes: Buffer) -> None:
-        # With more changes than buckets nearly all are touched, and one pass over the table is quicker.
-        touched = None if len(changes) > 2 * BUCKETS else [change >> BUCKET_SHIFT + 2 for change in changes[::2]]
-        counts = self.counts(engine, touched)
-        at, new, written = 0, engine.empty(len(counts.entries) + len(changes)), []
-        while at < len(changes):
-            bucket = int(changes[at]) >> BUCKET_SHIFT + 2
-            old = counts.entries[2 * counts.bounds[2 * bucket] : 2 * counts.bounds[2 * bucket + 1]]
-            at, size = engine.apply_changes(old, changes, at, new)
-            written.append((bucket, new[:size].tobytes()))
-        self.put_buckets(written)
 
     def put_buckets(self, buckets: Iterable[tuple[int, bytes]]) -> None:
         self.db.executemany("INSERT INTO buckets VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entries = ?2", buckets)

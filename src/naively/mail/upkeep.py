@@ -1,6 +1,7 @@
 """Looking after a store: what it holds, bounding it, and copying it as text."""
 
 import sqlite3
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -11,14 +12,19 @@ from typing import Any, TextIO
 import numpy as np
 
 from naively.arrays import Array
+from naively.mail.engine import Engine
 from naively.mail.entries import BUCKET_SHIFT, LOW_HALF
-from naively.mail.fields import FIELDS
-from naively.mail.keys import TOKENIZER_VERSION, VIEW_BITS
-from naively.mail.store import FORMAT_VERSION, LABELS, Store, StoreError
+from naively.mail.explanation import cutoff_figures
+from naively.mail.fields import FIELDS, TOKENIZER_VERSION
+from naively.mail.keys import VIEW_MASK
+from naively.mail.labels import LABELS
+from naively.mail.learning import retune
+from naively.mail.store import FORMAT_VERSION, Store, StoreError
 from naively.mail.verdict import why_unready
 from naively.unpacking import damage
 
-_HEADING = f"naively mail store\t{FORMAT_VERSION}\t{TOKENIZER_VERSION}"
+# The format and the tokenizer of each released dump, and last the present ones.
+_HEADINGS = ("naively mail store\t1\t1", f"naively mail store\t{FORMAT_VERSION}\t{TOKENIZER_VERSION}")
 
 
 def _entries(store: Store) -> Array:
@@ -28,17 +34,33 @@ def _entries(store: Store) -> Array:
 
 
 def stats(store: Store) -> dict[str, Any]:
-    (ham, spam), entries, (pruned,) = store.read(
-        lambda: (store.totals(), _entries(store), store.db.execute("SELECT pruned FROM totals").fetchone())
+    totals, tuning, entries, (pruned,) = store.read(
+        lambda: (
+            store.totals(),
+            store.tuning(),
+            _entries(store),
+            store.db.execute("SELECT pruned FROM totals").fetchone(),
+        )
     )
-    by_field = np.bincount((entries[:, 0] & (1 << VIEW_BITS) - 1) // 2, minlength=len(FIELDS))
+    ham, spam, sent = totals
+    by_field = np.bincount((entries[:, 0] & VIEW_MASK) // 2, minlength=len(FIELDS))
+    weights = np.reshape(tuning.weights, (len(FIELDS), 2, 2)).tolist()
     return {
         "store": store.path,
         "exists": store.exists,
         "bytes": Path(store.path).stat().st_size if store.exists else 0,
-        "ham": ham,
+        "ham": ham + sent,
         "spam": spam,
-        "not_ready": why_unready(ham, spam),
+        "sent": sent,
+        "not_ready": why_unready(totals),
+        **cutoff_figures(tuning.cutoff, tuning.reason),
+        "weights": {
+            field: {
+                kind: {"spam": to_spam, "ham": to_ham}
+                for kind, (to_spam, to_ham) in zip(("words", "pairs"), own, strict=True)
+            }
+            for field, own in zip(FIELDS, weights, strict=True)
+        },
         "tokens": len(entries),
         "tokens_by_field": dict(zip(FIELDS, by_field.tolist(), strict=False)),
         "pruned": bool(pruned),
@@ -57,7 +79,8 @@ def prune(store: Store, most_tokens: int) -> int:
         buckets, starts = np.unique(kept[:, 0] >> BUCKET_SHIFT, return_index=True)
         store.db.execute("DELETE FROM buckets")
         store.put_buckets(zip(buckets.tolist(), (part.tobytes() for part in np.split(kept, starts[1:])), strict=False))
-        store.db.execute("UPDATE totals SET pruned = 1")
+        store.db.execute("UPDATE totals SET pruned = 1, is_stale = 1")
+        retune(Engine(), store)
         return len(entries) - most_tokens
 
     dropped = store.write(drop)
@@ -69,10 +92,12 @@ def prune(store: Store, most_tokens: int) -> int:
 def dump(store: Store, file: TextIO) -> None:
     def write() -> None:
         query = store.db.execute
-        file.write(f"{_HEADING}\npruned\t{query('SELECT pruned FROM totals').fetchone()[0]}\n")
-        file.writelines(
-            f"{LABELS[label]}\t{digest:x}\n" for digest, label in query("SELECT * FROM messages ORDER BY digest")
-        )
+        file.write(f"{_HEADINGS[-1]}\npruned\t{query('SELECT pruned FROM totals').fetchone()[0]}\n")
+        for digest, label, *tokenizer in query("SELECT * FROM messages ORDER BY digest"):
+            file.write(f"{LABELS[label]}\t{digest:x}\t{(*tokenizer, 1)[0]}\n")
+        if query("SELECT 1 FROM sqlite_master WHERE name = 'recent'").fetchone():
+            for digest, arrival, keys in query("SELECT digest, arrival, keys FROM recent ORDER BY digest"):
+                file.write(f"recent\t{digest:x}\t{arrival}\t{b64encode(keys).decode()}\n")
         for row in query("SELECT * FROM watched ORDER BY account, name"):
             file.write("\t".join(["watched", *(cell.encode("unicode_escape").decode() for cell in row)]) + "\n")
         for (entries,) in query("SELECT entries FROM buckets ORDER BY id"):
@@ -90,11 +115,14 @@ def restore(store: Store, lines: Iterable[str], replace: bool) -> None:
             raise StoreError(
                 f"{store.path} has already learned messages. Give --replace to discard them, or another --db."
             )
-        for table in ("buckets", "messages", "watched"):
+        for table in ("buckets", "messages", "recent", "watched"):
             store.db.execute(f"DELETE FROM {table}")
         for bucket, entries in groupby(_restore_lines(store, lines), lambda entry: entry[0] >> BUCKET_SHIFT):
             store.put_buckets([(bucket, b"".join(entry for _, entry in entries))])
-        store.db.execute("UPDATE totals SET (ham, spam) = (SELECT count(*) - total(label), total(label) FROM messages)")
+        for label, name in enumerate(LABELS):
+            store.db.execute(f"UPDATE totals SET {name} = (SELECT count(*) FROM messages WHERE label = {label})")
+        store.db.execute("UPDATE totals SET is_stale = 1")
+        retune(Engine(), store)
 
     store.write(fill)
 
@@ -106,7 +134,7 @@ def _restore_lines(store: Store, lines: Iterable[str]) -> Iterator[tuple[int, by
         for number, line in enumerate(lines, 1):
             kind, *cells = line.rstrip("\r\n").split("\t")
             if number == 1:
-                if line.rstrip() != _HEADING:
+                if line.rstrip() not in _HEADINGS:
                     raise ValueError("it is not from `naively mail dump`, or is from a newer naively")
             elif kind == "token":
                 key, ham, spam = int(cells[0], 16), int(cells[1]), int(cells[2])
@@ -114,7 +142,12 @@ def _restore_lines(store: Store, lines: Iterable[str]) -> Iterator[tuple[int, by
                     raise ValueError("a token is out of order or out of range")
                 yield (last := key), pack("<qII", key, ham, spam)
             elif kind in LABELS:
-                store.db.execute("INSERT INTO messages VALUES (?, ?)", (int(cells[0], 16), LABELS.index(kind)))
+                digest, tokenizer, *_ = *cells, "1"
+                row = int(digest, 16), LABELS.index(kind), int(tokenizer)
+                store.db.execute("INSERT INTO messages VALUES (?, ?, ?)", row)
+            elif kind == "recent":
+                kept = int(cells[0], 16), int(cells[1]), b64decode(cells[2], validate=True)
+                store.db.execute("INSERT INTO recent SELECT ?1, label, ?2, ?3 FROM messages WHERE digest = ?1", kept)
             elif kind == "watched":
                 store.db.execute(
                     "INSERT INTO watched VALUES (?, ?, ?)", [cell.encode().decode("unicode_escape") for cell in cells]

@@ -16,16 +16,17 @@ from naively.errors import printable
 def _warn_if_unready(store: Any) -> None:
     from naively.mail.verdict import why_unready
 
-    if reason := why_unready(*store.totals()) if store.exists else "it does not exist":
+    if reason := why_unready(store.totals()) if store.exists else "it does not exist":
         tell(f"Every verdict from {store.path} is unsure for now: {reason}. Teach it with `naively mail learn`.")
 
 
 def _report(outcomes: Mapping[str, int], names: Mapping[str, str], store: Any, as_json: bool) -> None:
-    ham, spam = store.totals()
+    received, spam, sent = store.totals()
+    ham = received + sent
     if as_json:
         print_json(
             {name: outcomes.get(name, 0) for name in [*names, "skipped"]}
-            | {"store": store.path, "ham": ham, "spam": spam}
+            | {"store": store.path, "ham": ham, "spam": spam, "sent": sent}
         )
     else:
         done = ", ".join(f"{outcomes.get(name, 0):,} {words}" for name, words in names.items())
@@ -37,25 +38,28 @@ def _report(outcomes: Mapping[str, int], names: Mapping[str, str], store: Any, a
 @click.command(cls=ManyPaths)
 @click.option("--ham", multiple=True, type=MAILBOX, metavar="PATH...", help="Good mail.")
 @click.option("--spam", multiple=True, type=MAILBOX, metavar="PATH...", help="Spam.")
+@click.option("--sent", multiple=True, type=MAILBOX, metavar="PATH...", help="Mail that you wrote.")
 @db_option
 @json_option
-def learn(ham: tuple[str, ...], spam: tuple[str, ...], db: str | None, as_json: bool) -> None:
+def learn(ham: tuple[str, ...], spam: tuple[str, ...], sent: tuple[str, ...], db: str | None, as_json: bool) -> None:
     """Learn messages. One that was learned before stays as it is, or moves to the other class.
+
+    Mail that you sent is ham, and counts in favour of its recipients and of replies to it.
 
     \b
     Example:
-      naively mail learn --ham inbox.mbox --spam junk.mbox
+      naively mail learn --ham inbox.mbox --spam junk.mbox --sent sent.mbox
     """
     from naively.mail import bulk
-    from naively.mail.store import HAM, SPAM
+    from naively.mail.labels import HAM, SENT, SPAM
 
-    if not ham and not spam:
-        raise click.UsageError("Give --ham PATH, --spam PATH, or both.")
-    for path in set(ham) & set(spam):
+    if not ham and not spam and not sent:
+        raise click.UsageError("Give --ham PATH, --spam PATH or --sent PATH.")
+    for path in {*ham, *sent} & set(spam):
         raise click.UsageError(printable(f"{path} is given as both ham and spam."))
     with open_store(db, create=True) as store:
-        # Spam goes last, so that a Junk folder within the folder of ham ends up as spam.
-        outcomes = bulk.learn(store, [(ham, HAM), (spam, SPAM)])
+        # Ham goes first, so that a Sent or Junk folder within the folder of ham ends up as what it is.
+        outcomes = bulk.learn(store, [(ham, HAM), (sent, SENT), (spam, SPAM)])
         _report(
             outcomes,
             {"learned": "learned", "moved": "moved to the other class", "unchanged": "already known"},
@@ -105,7 +109,7 @@ def classify(paths: tuple[str, ...], db: str | None, **given: float | None) -> N
         _warn_if_unready(store)
         for source, verdict in bulk.classify(store, paths):
             name = printable(source).replace("\t", " ").replace("\n", " ")
-            sys.stdout.write(f"{name}\t{verdict.label(*cutoffs)}\t{verdict.probability:.6f}\t{verdict.log_odds:.6f}\n")
+            sys.stdout.write(f"{name}\t{verdict.label(cutoffs)}\t{verdict.probability:.6f}\t{verdict.log_odds:.6f}\n")
     sys.stdout.flush()
 
 
@@ -121,15 +125,16 @@ def filter_(db: str | None, **given: float | None) -> None:
     """
     from naively.mail.filter import filter_message
 
-    sys.exit(filter_message(db, *cutoffs_of(**given)))
+    sys.exit(filter_message(db, cutoffs_of(**given)))
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=MAILBOX)
 @click.option("--top", type=click.IntRange(1), default=15, show_default=True, help="How many tokens to list.")
 @db_option
+@cutoff_options
 @json_option
-def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> None:
+def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool, **given: float | None) -> None:
     """Show the evidence for each message, by field and token. Positive is towards spam.
 
     \b
@@ -140,16 +145,17 @@ def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool) -> 
     from naively.mail.engine import Engine
     from naively.mail.mailboxes import files_at, messages_in
 
+    cutoffs = cutoffs_of(**given)
     with open_store(db) as store:
         messages = (message for path in paths for file, _ in files_at(path) for message in messages_in(file))
         found = (
-            (source, explanation.explain(Engine(), store, message, None if as_json else top))
+            (source, explanation.explain(Engine(), message, store, top=None if as_json else top))
             for source, message in messages
         )
         if as_json:
-            print_json([{"source": source} | why.to_dict() for source, why in found])
+            print_json([{"source": source} | why.to_dict(cutoffs) for source, why in found])
         for source, why in found:
-            click.echo(f"{printable(source)}: {why.to_text()}\n")
+            click.echo(f"{printable(source)}: {why.to_text(cutoffs)}\n")
 
 
 @click.command()
@@ -173,7 +179,7 @@ def evaluate(index: str, scores: str | None, as_json: bool, **given: float | Non
     check_output(scores, index)
     cutoffs = cutoffs_of(**given)
     rows = [
-        (label, verdict.label(*cutoffs), verdict.log_odds)
+        (label, verdict.label(cutoffs), verdict.log_odds)
         for label, verdict in evaluation.online(evaluation.read_index(index))
     ]
     with replacing(scores) if scores else nullcontext() as file:

@@ -7,6 +7,9 @@ import click
 
 from naively.cli.options import Command
 
+# A derived one varies about this.
+_USUAL_SPAM_CUTOFF = 0.99
+
 
 class _Mailbox(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -16,12 +19,12 @@ class _Mailbox(click.Path):
 
 
 class ManyPaths(click.Command):
-    """Lets --ham and --spam take every path that follows, as a shell's glob gives them."""
+    """Lets --ham, --spam and --sent take every path that follows, as a shell's glob gives them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words: list[str] = []
         for word in args:
-            if words[-2:-1] in (["--ham"], ["--spam"]) and not word.startswith("-"):
+            if words[-2:-1] in (["--ham"], ["--spam"], ["--sent"]) and not word.startswith("-"):
                 words.append(words[-2])
             words.append(word)
         return super().parse_args(ctx, words)
@@ -38,16 +41,17 @@ def cutoff_options(command: Command) -> Command:
         return click.option(f"--{name}-cutoff", type=click.FloatRange(0, 1), metavar="P", help=meaning)
 
     lower = option("ham", "Below this probability of spam, a message is ham. [default: 0.5]")
-    return lower(option("spam", "From this probability, a message is spam. [default: 0.99]")(command))
+    return lower(
+        option("spam", "From this probability, a message is spam. [default: derived from the store; see `stats`]")(
+            command
+        )
+    )
 
 
-def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[float, float]:
-    from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF
-
-    spam = SPAM_CUTOFF if spam_cutoff is None else spam_cutoff
-    if ham_cutoff is not None and ham_cutoff > spam:
-        raise click.UsageError(f"--ham-cutoff is above the spam cut-off, {spam:g}. Lower it, or raise --spam-cutoff.")
-    return HAM_CUTOFF if ham_cutoff is None else ham_cutoff, spam
+def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[float | None, float | None]:
+    if ham_cutoff is not None and ham_cutoff > (_USUAL_SPAM_CUTOFF if spam_cutoff is None else spam_cutoff):
+        raise click.UsageError("--ham-cutoff is above the spam cut-off. Lower it, or give a higher --spam-cutoff.")
+    return ham_cutoff, spam_cutoff
 
 
 def open_store(path: str | None, create: bool = False) -> Any:

@@ -38,10 +38,13 @@ def stats(db: str | None, as_json: bool) -> None:
         return
     size = f"{found['bytes'] / 1e6:.1f} MB" if found["exists"] else "does not exist yet"
     click.echo(f"Store:    {printable(found['store'])} ({size})")
-    click.echo(f"Messages: {found['ham']:,} ham, {found['spam']:,} spam")
+    sent = f"; you sent {found['sent']:,} of the ham" * bool(found["sent"])
+    click.echo(f"Messages: {found['ham']:,} ham, {found['spam']:,} spam{sent}")
+    cutoff = f"log-odds {found['spam_cutoff_log_odds']:+.2f}, a probability of {found['spam_cutoff']:.6f}"
+    click.echo(f"Cut-off:  spam from {cutoff}: {found['spam_cutoff_reason']}.")
     click.echo(f"Tokens:   {found['tokens']:,}{', pruned' * found['pruned']}")
     click.echo(
-        "".join(f"  {field:11}{count:>11,}\n" for field, count in found["tokens_by_field"].items() if count), nl=False
+        "".join(f"  {field:14}{count:>11,}\n" for field, count in found["tokens_by_field"].items() if count), nl=False
     )
     click.echo(f"Not ready: {found['not_ready']}." if found["not_ready"] else "Ready to judge.")
 
@@ -94,4 +97,5 @@ def restore(file: Any, replace: bool, db: str | None) -> None:
 
     with open_store(db, create=True) as store:
         upkeep.restore(store, io.TextIOWrapper(unpacked(file), "utf-8", "replace"), replace)
-        tell("{} now holds {:,} ham and {:,} spam.".format(store.path, *store.totals()))
+        ham, spam, sent = store.totals()
+        tell(f"{store.path} now holds {ham + sent:,} ham and {spam:,} spam.")

@@ -13,11 +13,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from naively.mail.engine import Engine, Texts, Tokens
+from naively.mail.engine import Engine, Tokens
 from naively.mail.imap.folders import Fetched, Folders
+from naively.mail.labels import HAM, SPAM
+from naively.mail.learning import learn
 from naively.mail.stamp import header_end
-from naively.mail.store import HAM, SPAM, Store
-from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF, judge
+from naively.mail.store import Store
+from naively.mail.texts import Texts, texts_of
+from naively.mail.verdict import DERIVED, Cutoffs, judge_stored
 
 _WORTH_COMPILING = 100
 _FILTERED = rb"(?m)^x-(naively-verdict|spam-flag|spam-status|spam|bogosity): *(?:spam|yes)"
@@ -50,7 +53,7 @@ class Sorter:
     inbox: str
     junk: str
     on_move: Callable[[str, float], None]
-    cutoffs: tuple[float, float] = (HAM_CUTOFF, SPAM_CUTOFF)
+    cutoffs: Cutoffs = DERIVED
     engine: Engine = field(default_factory=Engine)
     outcomes: Counter[str] = field(default_factory=Counter)
 
@@ -84,11 +87,15 @@ class Sorter:
 
             self.engine = CompiledEngine()
         for batch in filter(None, self.folders.fetch(uids)):
-            yield batch, (texts := Texts(("", one.data) for one in batch)), self.engine.tokens(texts)
+            yield (
+                batch,
+                (texts := texts_of((("", one.data) for one in batch), True, self.store.has_former())),
+                self.engine.tokens(texts),
+            )
 
     def _learn(self, tokens: Tokens, messages: list[int], label: int) -> None:
         if messages:
-            found = self.store.learn(self.engine, [(tokens.one(message), label) for message in messages])
+            found = learn(self.engine, self.store, [(tokens.one(message), label) for message in messages])
             self.outcomes["spam" if label == SPAM else "ham"] += found["learned"] + found["moved"]
 
     def run(self) -> Counter[str]:
@@ -146,7 +153,7 @@ class Sorter:
         """Returns the moves to make: each message, whether Junk has a copy already, and its probability of spam."""
         lessons, moves, verdicts = [], [], None
         if batch[-1].uid > cursor.settled:
-            verdicts = judge(self.engine, self.store.counts_for(self.engine, tokens), tokens)
+            verdicts = judge_stored(self.engine, tokens, self.store).verdicts(tokens)
         for message, (one, digest) in enumerate(zip(batch, tokens.digests, strict=True)):
             known, here = Whereabouts(**self._get(digest) or {}), [cursor.validity, one.uid]
             is_in_junk = known.junk is not None and tuple(known.junk) in still_junk
@@ -159,7 +166,7 @@ class Sorter:
             if (
                 verdicts
                 and not one.is_valued
-                and (known.moved_from == here or (is_new and verdicts[message].label(*self.cutoffs) == "spam"))
+                and (known.moved_from == here or (is_new and verdicts[message].label(self.cutoffs) == "spam"))
             ):
                 moves.append((message, is_in_junk, verdicts[message].probability))
                 self._put(digest, Whereabouts(None, known.junk, here))

@@ -10,7 +10,7 @@ from naively.mail.imap.account import FAILURES, Account, junk_folder
 from naively.mail.imap.folders import Folders
 from naively.mail.imap.sorter import Sorter
 from naively.mail.store import Store
-from naively.mail.verdict import why_unready
+from naively.mail.verdict import Cutoffs, why_unready
 
 _LONGEST_PAUSE = 300.0
 
@@ -21,7 +21,7 @@ class Watch:
     store: Store
     inbox: str
     junk: str | None
-    cutoffs: tuple[float, float]
+    cutoffs: Cutoffs
     is_dry: bool
     log: Callable[[str], None]
 
@@ -74,5 +74,5 @@ class Watch:
         if done.total() or not is_quiet:
             learn, move = ("Would learn", "move") if self.is_dry else ("Learned", "moved")
             self.log(f"{learn} {done['ham']:,} ham and {done['spam']:,} spam, and {move} {done['moved']:,} to Junk.")
-            if reason := why_unready(*self.store.totals()):
+            if reason := why_unready(self.store.totals()):
                 self.log(f"Nothing is moved yet: {reason}.")

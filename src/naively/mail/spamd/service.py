@@ -1,7 +1,6 @@
 """Answering a request from the right store."""
 
 import hashlib
-import math
 import os
 import re
 import threading
@@ -10,13 +9,16 @@ from urllib.parse import quote
 
 from naively.mail.engine import Engine
 from naively.mail.explanation import explain
+from naively.mail.labels import HAM, LABELS, SENT, SPAM
+from naively.mail.learning import learn, lessons_of
 from naively.mail.spamd.protocol import BAD_REQUEST, NOT_ALLOWED, Refusal, Request
 from naively.mail.stamp import OURS, header_end, our_headers, stamp
-from naively.mail.store import LABELS, Store
-from naively.mail.verdict import HAM_CUTOFF, SPAM_CUTOFF, Verdict, judge_one, tokens_of, why_unready
+from naively.mail.store import Store
+from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one
 
 # SpamAssassin's threshold. Mail servers compare the score with it themselves.
 REQUIRED = 5.0
+_TOKENS_REPORTED = 8
 _OPEN_STORES = 16
 _PATIENCE = 20.0
 
@@ -28,37 +30,41 @@ class Service:
     # The folder of the users' own stores, if they have them.
     users: str | None = None
     allows_tell: bool = False
-    cutoffs: tuple[float, float] = (HAM_CUTOFF, SPAM_CUTOFF)
+    cutoffs: Cutoffs = DERIVED
     _stores: dict[tuple[str, int, bool], Store] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def warm_up(self) -> None:
         """Load every compiled loop, so that no client waits for it."""
         with Store(":memory:", create=True) as store:
-            store.learn(self.engine, [(tokens := tokens_of(self.engine, b"Subject: warm"), 0)])
-            judge_one(self.engine, store, tokens)
+            for number, label in enumerate([HAM, SPAM] * 3):
+                learn(self.engine, store, [(lessons_of(self.engine, store, [b"Subject: %d" % number]), label)])
+            judge_one(self.engine, b"Subject: 0", store)
 
     def answer(self, request: Request) -> bytes:
         if request.verb == "TELL":
             return self._tell(request)
         own = self._own_path(request)
-        store = self._store(own) if own and os.path.exists(own) else None
-        if store is None or why_unready(*store.totals()):
-            store = self._store(self.shared)
-        why = explain(self.engine, store, request.message, 8) if request.verb.startswith("REPORT") else None
-        verdict = why.verdict if why else judge_one(self.engine, store, tokens_of(self.engine, request.message))
-        label, score = verdict.label(*self.cutoffs), self._score(verdict)
+        case = (
+            self.engine,
+            request.message,
+            self._store(self.shared),
+            self._store(own) if own and os.path.exists(own) else None,
+        )
+        why = explain(*case, top=_TOKENS_REPORTED) if request.verb.startswith("REPORT") else None
+        verdict = why.verdict if why else judge_one(*case)
+        label, score = verdict.label(self.cutoffs), self._score(verdict)
         symbol, body = f"NAIVELY_{label.upper()}", None
         if request.verb == "SYMBOLS":
             body = symbol.encode()
         elif why:
             # Exim copies a report into a header, which must be ASCII.
             is_wanted = label == "spam" or request.verb == "REPORT"
-            body = f"{why.to_text(*self.cutoffs)}\n".encode("ascii", "backslashreplace") * is_wanted
+            body = f"{why.to_text(self.cutoffs)}\n".encode("ascii", "backslashreplace") * is_wanted
         elif request.verb != "CHECK":
             status = f"{'Yes' if label == 'spam' else 'No'}, score={score:.1f} required={REQUIRED} tests={symbol}"
             headers = ["X-Spam-Flag: YES"] * (label == "spam") + [f"X-Spam-Status: {status}"]
-            headers += [f"X-Spam-Level: {'*' * min(int(score), 50)}", *our_headers(verdict, *self.cutoffs)]
+            headers += [f"X-Spam-Level: {'*' * min(int(score), 50)}", *our_headers(verdict, self.cutoffs)]
             body = stamp(request.message, headers, rf"{OURS}|x-spam-[\w-]*")
             if request.verb == "HEADERS":
                 body = body[: body.find(b"\n", header_end(body)) + 1 or len(body)]
@@ -66,9 +72,8 @@ class Service:
 
     def _score(self, verdict: Verdict) -> float:
         """The log-odds, on a scale where the spam cut-off is REQUIRED. Rounding never moves it across."""
-        cutoff = min(max(self.cutoffs[1], 1e-9), 1 - 1e-9)
-        score = 0.0 if verdict.reason else verdict.log_odds - math.log(cutoff / (1 - cutoff)) + REQUIRED
-        return max(score, REQUIRED) if verdict.label(*self.cutoffs) == "spam" else min(score, REQUIRED - 0.1)
+        score = 0.0 if verdict.reason else verdict.log_odds - verdict.spam_from(self.cutoffs) + REQUIRED
+        return max(score, REQUIRED) if verdict.label(self.cutoffs) == "spam" else min(score, REQUIRED - 0.1)
 
     def _tell(self, request: Request) -> bytes:
         if not self.allows_tell:
@@ -77,13 +82,13 @@ class Service:
             "local" in re.split(r"[\s,]+", request.headers.get(name, "").lower()) for name in ("set", "remove")
         )
         label = request.headers.get("message-class", "").lower()
-        if (sets and (removes or label not in LABELS)) or not {"set", "remove"} & request.headers.keys():
+        if (sets and (removes or label not in LABELS[:SENT])) or not {"set", "remove"} & request.headers.keys():
             raise Refusal(BAD_REQUEST, "TELL needs Set with a Message-class, or Remove")
         if not sets and not removes:
             return request.reply([])
         store = self._store(self._own_path(request) or self.shared, to_learn=True, create=sets)
-        lesson = tokens_of(self.engine, request.message), LABELS.index(label) if sets else None
-        outcomes = store.learn(self.engine, [lesson])
+        lesson = lessons_of(self.engine, store, [request.message]), LABELS.index(label) if sets else None
+        outcomes = learn(self.engine, store, [lesson])
         has_changed = not outcomes["unchanged"] and not outcomes["skipped"]
         return request.reply(["DidSet: local" if sets else "DidRemove: local"] * has_changed)
 
