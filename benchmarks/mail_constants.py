@@ -18,7 +18,7 @@ STREAMS = ["spamassassin", "trec07-early", *(f"enron-spam/enron{user}" for user 
 # The prior's mean and deviation. Headers are held tight: they part each corpus's ham and spam by accidents of origin.
 FREE, TIGHT = (2.0, 1.0), (0.1, 0.04)
 # Not the seeds that the benchmark judges by.
-SEEDS = range(100, 110)
+SEEDS = range(100, 120)
 # The most ham lost and spam missed: as shares in a new store, and as counts on each stream.
 MOST_LOST, MOST_MISSED = 0.003, 0.2
 MOST_LOST_ONLINE, MOST_MISSED_ON_TREC = {"spamassassin": 3, "trec07-early": 1, "enron-spam": 12}, 300
@@ -123,7 +123,7 @@ def main():
         shares = shares_of_targets(rule_of(numbers), cells, streams)
         return np.mean(shares**8) ** (1 / 8)
 
-    rule = rule_of(differential_evolution(cost, RULE_BOUNDS, maxiter=40, popsize=8, seed=0, polish=False).x)
+    rule = rule_of(differential_evolution(cost, RULE_BOUNDS, maxiter=60, popsize=8, seed=0, polish=False).x)
     print(f"CUTOFF_RULE = {rule}\nBLIND_CUTOFF = {blind_cutoff(cells)}")
     print(f"The worst figure is {shares_of_targets(rule, cells, streams).max():.2f} of its target.")
 

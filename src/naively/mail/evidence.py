@@ -28,7 +28,7 @@ _SHORTEST_PROSE, _SHORTEST_FIELD = 10.0, 3.0
 # Words and pairs: about two sentences.
 _PASSAGE = 50
 # Each ham after a source's first divides the doubt in it by this.
-_TRUST_GROWTH = 3.0
+_TRUST_GROWTH = 4.0
 
 
 def weigh(

@@ -68,16 +68,6 @@ def sent_fields(addressees: str, message_id: str) -> list[str]:
     return fields
 
 
-def _cut(text: str, most: int) -> str:
-    """To about that many bytes once it is normalised, which can make one character eighteen."""
-    text = text[:most]
-    if not text.isascii() and len(text) > most // _MOST_EXPANSION:
-        text = re.sub(_RUN_OF_MARKS, r"\1", text)
-        while (size := len(unicodedata.normalize("NFKD", text).encode(errors="replace"))) > most:
-            text = text[: len(text) * most // size]
-    return text
-
-
 def _is_html(part: Part, text: str) -> bool:
     return part.type == "text/html" or (text[:200].lstrip()[:5].lower() in ("<html", "<!doc") and "</" in text)
 
@@ -91,6 +81,16 @@ class _Reader:
         self._follows_styles = tokenizer > 1
         self._text_left = _MOST_TEXT
         self.n_hidden = 0
+
+    def cut(self, text: str, field: int) -> str:
+        """To about the field's limit once it is normalised, which can make one character eighteen."""
+        most = self.longest_body if field == BODY else self.longest_field
+        text = text[:most]
+        if not text.isascii() and len(text) > most // _MOST_EXPANSION:
+            text = re.sub(_RUN_OF_MARKS, r"\1", text)
+            while (size := len(unicodedata.normalize("NFKD", text).encode(errors="replace"))) > most:
+                text = text[: len(text) * most // size]
+        return text
 
     def read_headers(self, part: Part) -> None:
         for name, value in part.headers:
@@ -164,8 +164,8 @@ def fields_of(parts: list[Part], tokenizer: int = TOKENIZER_VERSION) -> list[str
     if reader.n_hidden:
         reader.found[HIDDEN].append("much" if reader.n_hidden > _LONGEST_PREVIEW else "little")
     return [
-        _cut("\n".join(texts), reader.longest_body if field == BODY else reader.longest_field)
-        for field, texts in enumerate(reader.found)
+        text if text.isascii() and len(text) <= reader.longest_field else reader.cut(text, field)
+        for field, text in enumerate(map("\n".join, reader.found))
     ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections import namedtuple
 from itertools import accumulate
 
 from naively.mail.fields import FIELDS, fields_of
@@ -28,18 +29,14 @@ def _arrival(headers: dict[str, str]) -> int:
     return int(f"{year}{_MONTHS.find(month) // 3 + 1:02}{day:0>2}{hour:0>2}{minute}{second:0>2}")
 
 
-class Envelope:
-    """What is known of a message besides its evidence."""
+# What is known of a message besides its evidence. `date` is a checksum of its Date, which is part of its identity.
+Envelope = namedtuple("Envelope", ["source", "arrival", "date", "addressees", "message_id"])
 
-    __slots__ = ("addressees", "arrival", "date", "message_id", "source")
 
-    def __init__(self, source: str, headers: dict[str, str]) -> None:
-        self.source = source
-        self.arrival = _arrival(headers)
-        # A checksum of its Date, which is part of its identity.
-        self.date = zlib.crc32(" ".join(headers.get("date", "").split()).encode(errors="replace"))
-        self.addressees = ",".join([headers.get(name, "") for name in ("to", "cc", "bcc")])[:_LONGEST_ENVELOPE]
-        self.message_id = headers.get("message-id", "")[:_LONGEST_ENVELOPE]
+def _envelope(source: str, headers: dict[str, str]) -> Envelope:
+    date = zlib.crc32(" ".join(headers.get("date", "").split()).encode(errors="replace"))
+    addressees = f"{headers.get('to', '')},{headers.get('cc', '')},{headers.get('bcc', '')}"[:_LONGEST_ENVELOPE]
+    return Envelope(source, _arrival(headers), date, addressees, headers.get("message-id", "")[:_LONGEST_ENVELOPE])
 
 
 class Texts:
@@ -66,9 +63,9 @@ def texts_of(messages: Iterable[tuple[str, bytes]], are_lessons: bool = False, w
         parts = parse(message)
         if with_former:
             last_date = {name: value for name, value in parts[0].headers if name == "date"}
-            former.append((Envelope(source, last_date), fields_of(parts, tokenizer=1)))
+            former.append((_envelope(source, last_date), fields_of(parts, tokenizer=1)))
         parts = unwrapped(parts) if are_lessons else parts
-        present.append((Envelope(source, dict(reversed(parts[0].headers))), fields_of(parts)))
+        present.append((_envelope(source, dict(reversed(parts[0].headers))), fields_of(parts)))
     texts = Texts(present)
     texts.former = Texts(former) if with_former else None
     return texts

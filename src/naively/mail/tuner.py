@@ -10,6 +10,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.mail.engine import Engine
 from naively.mail.evidence import N_WEIGHTS
+from naively.mail.fields import SOURCE
 from naively.mail.labels import HAM, SENT, SPAM, Totals
 from naively.mail.recent import MOST_SCORED, settled
 from naively.mail.tuning import CUTOFF_RULE, TAIL, Tuning, prior, spam_cutoff
@@ -27,6 +28,8 @@ _WEIGHT_DEVIATION = 0.15
 # Softened scores let near misses teach the weights too, and not only the few errors.
 _INVERSE_TEMPERATURE = 0.55
 _FAR_OUT = 3.0
+# The weight of a sender or list whose record points to ham.
+_SOURCE_FOR_HAM = 4 * SOURCE + 1
 _MOST_STEPS, _MOST_HALVINGS, _LEAST_GAIN = 25, 10, 1e-4
 # The last bits of a sum can vary with the number of threads.
 _DECIMALS = 4
@@ -95,10 +98,11 @@ class HeldOut:
         return np.array([score + relief(score, doubt) for score, doubt in zip(log_odds, self.doubts, strict=True)])
 
 
-def _tail(ham: Array) -> float:
-    """Without far outliers (Tukey, 1977), which are overlooked spam, or corrections that trust now covers."""
+def _tail(ham: Array, is_known: Array, usual_spam: float) -> float:
+    """Far outliers (Tukey, 1977) are left out if they may be overlooked spam, or if trust will cover them."""
     lower, upper = np.quantile(ham, [0.25, 0.75])
-    return float(np.quantile(ham[ham <= upper + _FAR_OUT * (upper - lower)], TAIL))
+    is_left_out = (ham > upper + _FAR_OUT * (upper - lower)) & (is_known | (ham > usual_spam / 2))
+    return float(np.quantile(ham[~is_left_out], TAIL))
 
 
 def tune(engine: Engine, counts: Array, totals: Totals, kept: Sequence[Sequence[Kept]]) -> Tuning:
@@ -115,6 +119,8 @@ def tune(engine: Engine, counts: Array, totals: Totals, kept: Sequence[Sequence[
     )
     if is_thin or not len(ham) or not len(spam):
         return Tuning.blind(n_ham, weights.tolist())
-    ham_tail, usual_spam = round(_tail(ham), _DECIMALS), round(float(np.median(spam)), _DECIMALS)
+    usual_spam = round(float(np.median(spam)), _DECIMALS)
+    is_known = held_out.sums[~held_out.is_spam, _SOURCE_FOR_HAM] < 0
+    ham_tail = round(_tail(ham, is_known, usual_spam), _DECIMALS)
     cutoff = spam_cutoff(n_ham, ham_tail, usual_spam, CUTOFF_RULE)
     return Tuning(weights.tolist(), cutoff, (len(ham), len(spam), ham_tail, usual_spam))

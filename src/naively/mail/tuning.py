@@ -16,7 +16,7 @@ STARTING_WEIGHTS = (
 # The log-odds before any token, once there is plenty of both kinds; and how far they lean to ham until then.
 PRIOR, EARLY_LEAN = 0.68, 1.16
 # The three bounds on the cut-off that `spam_cutoff` describes. Each pair is a + b / sqrt(ham).
-CUTOFF_RULE = {"floor": (2.33, 24.44), "margin": (11.88, 10.69), "share": (0.31, 8.45)}
+CUTOFF_RULE = {"floor": (2.72, 11.25), "margin": (12.0, 14.8), "share": (0.42, 6.71)}
 # The same for a store that has too few held-out scores.
 BLIND_CUTOFF = (5.7, 34.9)
 

@@ -3,7 +3,8 @@
 import click
 
 from naively.cli.mail.filtering import classify, evaluate, explain, filter_, forget, learn
-from naively.cli.mail.services import imap, serve
+from naively.cli.mail.imap import imap
+from naively.cli.mail.serve import serve
 from naively.cli.mail.upkeep import dump, prune, restore, stats
 
 
