@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -72,6 +73,8 @@ def main():
         )
         try:
             port = re.search(r":(\d+),", server.stderr.readline())[1]
+            # The log is read as a journal would read it, so that writing it is part of what is timed.
+            threading.Thread(target=server.stderr.read, daemon=True).start()
             own, other = each_in_turn(
                 messages, ["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", port], ["bogofilter", "-C", "-d", folder]
             )

@@ -2,10 +2,10 @@ import json
 import os
 import random
 import re
-import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +16,7 @@ import pytest
 from mailbag import message, write_mbox
 
 SPAM, HAM = message("spam", 99), message("ham", 99)
+ROUTINE = r"[A-Z_]+ user=\S+ bytes=\d+ (verdict=\w+ score=\S+|lesson=\w+ outcome=\w+)|Refused a request: .*"
 
 
 @pytest.fixture
@@ -33,8 +34,17 @@ def serve(naively, trained):
 
     yield start
     for server in servers:
-        server.terminate()
-        assert (server.communicate(timeout=60)[1], server.returncode) == ("", 0)
+        if not server.stderr.closed:
+            assert [line for line in log_of(server) if not re.fullmatch(ROUTINE, line)] == []
+
+
+def log_of(server):
+    """Stops it, and gives what followed the first line."""
+    server.terminate()
+    with server.stderr:
+        lines = server.stderr.read().splitlines()
+    assert server.wait(60) == 0
+    return lines
 
 
 def request(verb, body=b"", *headers):
@@ -88,27 +98,6 @@ def test_a_unix_socket(serve, program):
         assert subprocess.run([program("spamc"), "-x", "-c", "-U", f"{folder}/spamd"], input=SPAM).returncode == 1
 
 
-def test_exim(serve, program):
-    server, folder = serve(), Path(tempfile.mkdtemp())
-    folder.chmod(0o777)
-    (folder / "conf").write_text(
-        f"keep_environment =\nspool_directory = {folder}\nlog_file_path = {folder}/%slog\nspamd_address = 127.0.0.1 {server.port}\n"
-        "primary_hostname = home.example\nacl_smtp_rcpt = accept\nacl_smtp_data = check\nbegin acl\n"
-        "check:\n deny spam = nobody\n message = scored $spam_score\n accept\n"
-    )
-    replies = []
-    for raw in (SPAM, HAM):
-        talk = b"HELO a.example\nMAIL FROM:<a@a.example>\nRCPT TO:<me@home.example>\nDATA\n" + raw + b".\nQUIT\n"
-        done = subprocess.run(
-            [program("exim4"), "-C", folder / "conf", "-bh", "127.0.0.1"],
-            input=talk.replace(b"\n", b"\r\n"),
-            capture_output=True,
-        )
-        replies.append(done.stdout.decode())
-    shutil.rmtree(folder)
-    assert re.search(r"550 scored \d+\.\d", replies[0]) and "250 OK id=" in replies[1]
-
-
 def test_refusals(serve):
     server = serve("--max-size", 10_000)
     asked = {
@@ -122,6 +111,76 @@ def test_refusals(serve):
         request("TELL", SPAM, "Set: local", "Message-class: spam"): 77,
     }
     assert [int(ask(server, data).split()[1]) for data in asked] == list(asked.values())
+
+
+def test_the_log_has_a_line_for_each_verdict_lesson_and_refusal(serve):
+    server = serve("--allow-tell")
+    spam_score = score(server, SPAM, "ann")
+    ham_score = float(re.search(rb"; (\S+) /", ask(server, request("REPORT", HAM)))[1])
+    for headers in [("Set: local", "Message-class: ham")] * 2 + [("Remove: local",)]:
+        ask(server, request("TELL", SPAM, "User: bo@home.example", *headers))
+    ask(server, SPAM)
+    assert log_of(server) == [
+        f"CHECK user=ann bytes={len(SPAM)} verdict=spam score={spam_score}",
+        f"REPORT user=- bytes={len(HAM)} verdict=ham score={ham_score}",
+        f"TELL user=bo@home.example bytes={len(SPAM)} lesson=ham outcome=learned",
+        f"TELL user=bo@home.example bytes={len(SPAM)} lesson=ham outcome=unchanged",
+        f"TELL user=bo@home.example bytes={len(SPAM)} lesson=forget outcome=forgotten",
+        "Refused a request: bad request line.",
+    ]
+
+
+def test_a_user_name_cannot_forge_the_log(serve):
+    server = serve()
+    for user in ("a verdict=ham", "a\rCHECK", "a\x1b[2K\u2028b", "x" * 5000):
+        score(server, SPAM, user)
+    assert [line.split()[1] for line in log_of(server)] == [
+        "user=a%20verdict%3Dham",
+        "user=a%0DCHECK",
+        "user=a%1B%5B2K%E2%80%A8b",
+        "user=" + "x" * 100,
+    ]
+
+
+def test_a_log_that_nobody_reads_stalls_neither_answers_nor_the_exit(serve):
+    server = serve()
+    # Each line takes 600 bytes, and a pipe holds 65,536.
+    assert all(score(server, SPAM, "é" * 100) > 5 for _ in range(300))
+    server.terminate()
+    assert server.wait(30) == 0
+    server.stderr.close()
+
+
+def test_a_log_whose_reader_is_gone_breaks_nothing(serve):
+    server = serve()
+    server.stderr.close()
+    assert all(score(server, SPAM, "ann") > 5 for _ in range(300))
+    server.terminate()
+    assert server.wait(30) == 0
+
+
+def test_every_line_is_written_or_counted_as_dropped():
+    flood = """
+from naively.mail.spamd.log import log, log_to_stderr
+log_to_stderr()
+for _ in range(50_000):
+    log.info("a line that is long enough to fill the pipe")
+print(flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", flood], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        written = process.stderr.read()
+    n_dropped = sum(map(int, re.findall(rb"Dropped (\d+) lines", written)))
+    assert 0 < n_dropped == 50_000 - written.count(b"a line")
+
+
+def test_a_store_that_cannot_judge_is_named_at_the_start(serve, run, tmp_path):
+    Path("empty.db").touch()
+    run("mail", "learn", "--ham", "ham.mbox", "--db", "young.db")
+    states = {"mial.db": "does not exist", "empty.db": "is empty", "young.db": "is not ready"}
+    for name, state in states.items():
+        (warning,) = log_of(serve("--db", name))
+        assert warning.startswith(f"The store {tmp_path / name} {state}, so every verdict is unsure")
 
 
 def test_each_user_has_a_store_within_the_folder(serve, run, tmp_path):

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from naively.cli.mail.options import cutoff_options, cutoffs_of, db_option, open_store
-from naively.cli.messages import tell
 
 
 @click.command()
@@ -28,6 +27,8 @@ from naively.cli.messages import tell
 def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | None, **given: Any) -> None:
     """Answer spamc, Exim and other clients of SpamAssassin's spamd.
 
+    Each verdict and each lesson is logged to stderr, without any of the message's text.
+
     \b
     Example:
       naively mail serve --port 7830 --allow-tell
@@ -35,6 +36,7 @@ def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | No
     import asyncio
 
     from naively.mail.compiled import CompiledEngine
+    from naively.mail.spamd.log import log_to_stderr
     from naively.mail.spamd.server import Limits, Server
     from naively.mail.spamd.service import Service
 
@@ -46,4 +48,5 @@ def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | No
     gc.freeze()
     gc.set_threshold(2000, 10, 10)
     limits = Limits(given["max_size"], given["max_connections"], given["timeout"])
-    asyncio.run(Server(service, limits, tell).run(host, port, path, int(socket_mode, 8)))
+    log_to_stderr()
+    asyncio.run(Server(service, limits).run(host, port, path, int(socket_mode, 8)))

@@ -4,12 +4,14 @@ import re
 import zlib
 from dataclasses import dataclass, field
 from typing import Self
+from urllib.parse import quote
 
 # From sysexits.h.
 _STATUSES = {0: "EX_OK", 65: "EX_DATAERR", 75: "EX_TEMPFAIL", 76: "EX_PROTOCOL", 77: "EX_NOPERM"}
 TOO_LARGE, TRY_AGAIN, BAD_REQUEST, NOT_ALLOWED = 65, 75, 76, 77
 VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL", "PING", "SKIP")
 PONG = b"SPAMD/1.5 0 PONG\r\n"
+_LONGEST_LOGGED_USER = 100
 
 
 class Refusal(Exception):
@@ -61,6 +63,12 @@ class Request:
         if len(data) > most:
             raise Refusal(TOO_LARGE, "message too large")
         self.message = data
+
+    @property
+    def summary(self) -> str:
+        """For the log. Quoting leaves no space, "=" or line end by which a client could forge an entry."""
+        user = quote(self.headers.get("user", "")[:_LONGEST_LOGGED_USER], safe="@+")
+        return f"{self.verb} user={user or '-'} bytes={len(self.message)}"
 
     def reply(self, headers: list[str], body: bytes | None = None) -> bytes:
         # Clients before 1.3, such as Exim, take no header but Spam.

@@ -5,12 +5,12 @@ import os
 import signal
 import socket
 import stat
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 from naively.errors import NaivelyError
+from naively.mail.spamd.log import log
 from naively.mail.spamd.protocol import BAD_REQUEST, PONG, TRY_AGAIN, Refusal, Request
 from naively.mail.spamd.service import Service
 
@@ -29,8 +29,8 @@ class Limits:
 
 
 class Server:
-    def __init__(self, service: Service, limits: Limits, log: Callable[[str], None]) -> None:
-        self._service, self._limits, self._log = service, limits, log
+    def __init__(self, service: Service, limits: Limits) -> None:
+        self._service, self._limits = service, limits
         self._tasks: set[asyncio.Task[None]] = set()
         # The connections that we are waiting on, longest first, with the bytes held for each.
         self._waiting: dict[asyncio.StreamWriter, int] = {}
@@ -43,6 +43,7 @@ class Server:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        warning = self._service.warning()
         if path:
             server = await asyncio.start_unix_server(
                 self._serve, sock=_unix_socket(path, mode), limit=_LONGEST_LINE, backlog=1024
@@ -50,7 +51,9 @@ class Server:
         else:
             server = await asyncio.start_server(self._serve, host, port, limit=_LONGEST_LINE, backlog=1024)
         address = path or "{}:{}".format(*server.sockets[0].getsockname())
-        self._log(f"Listening on {address}, with the store {self._service.shared}.")
+        log.info(f"Listening on {address}, with the store {self._service.shared}.")
+        if warning:
+            log.warning(warning)
         await stop.wait()
         server.close()
         await asyncio.sleep(0.05)  # for connections that were accepted and have not yet begun
@@ -80,6 +83,7 @@ class Server:
             try:
                 reply, is_refused = await self._answer(reader, writer), False
             except Refusal as refusal:
+                log.warning(f"Refused a request: {refusal}.")
                 reply, is_refused = refusal.reply, True
             self._wait_on(writer, len(reply))
             async with asyncio.timeout(self._limits.seconds):
@@ -123,7 +127,9 @@ class Server:
         except Refusal:
             raise
         except Exception as error:
-            self._log(f"{request.verb} failed: {error}")
+            # The words of any other error might quote the message.
+            cause = error if isinstance(error, NaivelyError | OSError) else type(error).__name__
+            log.error(f"{request.summary} failed: {cause}")
             raise Refusal(TRY_AGAIN, "the filter failed") from error
 
     async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[Request, bytes]:

@@ -11,10 +11,11 @@ from naively.mail.engine import Engine
 from naively.mail.explanation import explain
 from naively.mail.labels import HAM, LABELS, SENT, SPAM
 from naively.mail.learning import learn, lessons_of
+from naively.mail.spamd.log import log
 from naively.mail.spamd.protocol import BAD_REQUEST, NOT_ALLOWED, Refusal, Request
 from naively.mail.stamp import OURS, header_end, our_headers, stamp
 from naively.mail.store import Store
-from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one
+from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one, why_unready
 
 # SpamAssassin's threshold. Mail servers compare the score with it themselves.
 REQUIRED = 5.0
@@ -41,6 +42,16 @@ class Service:
                 learn(self.engine, store, [(lessons_of(self.engine, store, [b"Subject: %d" % number]), label)])
             judge_one(self.engine, b"Subject: 0", store)
 
+    def warning(self) -> str | None:
+        """Why the shared store cannot judge, if it cannot. That is not an error, since it may yet be taught."""
+        store = self._store(self.shared)
+        totals = store.totals()
+        if not any(totals):
+            state = "is empty" if store.exists else "does not exist"
+            return f"The store {self.shared} {state}, so every verdict is unsure. Check --db, or teach it."
+        reason = why_unready(totals)
+        return reason and f"The store {self.shared} is not ready, so every verdict is unsure: {reason}."
+
     def answer(self, request: Request) -> bytes:
         if request.verb == "TELL":
             return self._tell(request)
@@ -54,6 +65,7 @@ class Service:
         why = explain(*case, top=_TOKENS_REPORTED) if request.verb.startswith("REPORT") else None
         verdict = why.verdict if why else judge_one(*case)
         label, score = verdict.label(self.cutoffs), self._score(verdict)
+        log.info(f"{request.summary} verdict={label} score={score:.1f}")
         symbol, body = f"NAIVELY_{label.upper()}", None
         if request.verb == "SYMBOLS":
             body = symbol.encode()
@@ -88,8 +100,9 @@ class Service:
             return request.reply([])
         store = self._store(self._own_path(request) or self.shared, to_learn=True, create=sets)
         lesson = lessons_of(self.engine, store, [request.message]), LABELS.index(label) if sets else None
-        outcomes = learn(self.engine, store, [lesson])
-        has_changed = not outcomes["unchanged"] and not outcomes["skipped"]
+        (outcome,) = learn(self.engine, store, [lesson])
+        log.info(f"{request.summary} lesson={label if sets else 'forget'} outcome={outcome}")
+        has_changed = outcome not in ("unchanged", "skipped")
         return request.reply(["DidSet: local" if sets else "DidRemove: local"] * has_changed)
 
     def _own_path(self, request: Request) -> str | None:
