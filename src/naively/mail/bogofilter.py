@@ -1,162 +1,179 @@
-"""`naively-bogofilter`: the flags, exit codes and output that recipes and mail programs expect of bogofilter."""
+"""`naively-bogofilter`: the exit codes and output that recipes and mail programs expect of bogofilter."""
 
 from __future__ import annotations
 
-import getopt
 import os
 import sys
+from math import log
 
 from naively import __version__
 from naively.errors import NaivelyError
+from naively.mail.bogofilter_flags import HAM_CUTOFF, SPAM_CUTOFF, USAGE, Flags
 from naively.mail.engine import Engine
 from naively.mail.labels import HAM, SPAM
 from naively.mail.learning import label_of, learn, lessons_of, retune
 from naively.mail.mailboxes import files_at, messages_in, split
 from naively.mail.stamp import stamp
 from naively.mail.store import Store
-from naively.mail.verdict import Cutoffs, judge_one
+from naively.mail.verdict import judge_one, probability_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import BinaryIO
 
-_STATUSES, _ERROR = {"spam": 0, "ham": 1, "unsure": 2}, 3
+    from naively.mail.verdict import Verdict
+
+_STATUSES = {"Spam": 0, "Ham": 1, "Unsure": 2}
+_ERROR = 3
+# Fewer messages are interpreted in less time than loading the compiled loops takes.
 _WORTH_COMPILING = 60
-_USAGE = """usage: naively-bogofilter [options] < message
+# A message that is passed through must not be cut short.
+_WHOLE = sys.maxsize // 2
 
-Exits 0 for spam, 1 for ham, 2 for unsure and 3 for an error.
-  -s, -n      learn as spam, or as ham          -S, -N   unlearn spam, or ham
-  -u          learn its own verdict             -e       exit 0 for any verdict
-  -p          pass the message through, with an X-Bogosity header
-  -v          print that header                 -t, -T, -TT  shorter forms of it
-  -M          the input is an mbox              -b, -B   files named on stdin, or as arguments
-  -I FILE     read from a file                  -O FILE  write to a file
-  -d DIR      the store's folder [BOGOFILTER_DIR, or naively's own store]
-  -o SPAM,HAM the cut-offs                      -l       log each verdict to syslog
-  -C, -q      accepted: there is no configuration file, and there are no warnings
 
-Example: naively-bogofilter -p -e < message.eml"""
+def spamicity_of(verdict: Verdict) -> float:
+    """The score on bogofilter's scale, where its fixed cut-offs give the store's own verdicts.
+
+    The probability would not do: mail of 0.9999 can be unsure, and a script that tests for 0.99 would junk it.
+    """
+    if verdict.reason or verdict.is_padded:
+        return HAM_CUTOFF
+    low, high = (log(cutoff / (1 - cutoff)) for cutoff in (HAM_CUTOFF, SPAM_CUTOFF))
+    # Only the log-odds of unsure mail are squeezed. The rest are shifted.
+    unsure = min(max(verdict.log_odds, 0.0), verdict.cutoff)
+    beyond = verdict.log_odds - unsure
+    return probability_of(low + (high - low) * unsure / verdict.cutoff + beyond)
+
+
+def _messages(flags: Flags) -> Iterator[tuple[str | None, bytes]]:
+    """Each message, with its file if files are named."""
+    splits = "-M" in flags or flags.registers
+    if "-b" not in flags and "-B" not in flags:
+        with open(flags.values.get("-I", sys.stdin.fileno()), "rb") as source:
+            for message in split(source, most=_WHOLE) if splits else [source.read()]:
+                yield None, message
+        return
+    lines = (os.fsdecode(line.rstrip(b"\r\n")) for line in sys.stdin.buffer)
+    for path in flags.paths if "-B" in flags else filter(None, lines):
+        for file, _ in files_at(path):
+            for _, message in messages_in(file, not splits):
+                yield file, message
+
+
+def _complain(error: Exception) -> int:
+    print(f"naively-bogofilter: {error}", file=sys.stderr)
+    return _ERROR
 
 
 class _Call:
-    def __init__(self, words: list[str]) -> None:
-        try:
-            given, self.paths = getopt.gnu_getopt(words, "snSNupevtTMbBlCqVhd:o:I:O:", ["help", "version"])
-        except getopt.GetoptError as error:
-            raise NaivelyError(f"{error.msg}. naively-bogofilter supports the flags that -h lists.") from None
-        self.flags, self.values = "".join(flag[1] for flag, _ in given), dict(given)
-        if self.paths and "B" not in self.flags:
-            raise NaivelyError(f'Unexpected argument "{self.paths[0]}". To name files, give -B.')
-        self.learns = SPAM if "s" in self.flags else HAM if "n" in self.flags else None
-        self.unlearns = SPAM if "S" in self.flags else HAM if "N" in self.flags else None
-        self.registers = self.learns is not None or self.unlearns is not None
-        if any(set(pair) <= set(self.flags) for pair in ("sn", "SN", "sS", "nN")) or (
-            self.registers and "u" in self.flags
-        ):
-            raise NaivelyError("Those flags conflict. Give one of -s and -n, one of -S and -N, or -u.")
-        spam, _, ham = self.values.get("-o", "").partition(",")
-        try:
-            self.cutoffs: Cutoffs = float(ham) if ham else None, float(spam) if spam else None
-        except ValueError:
-            raise NaivelyError("-o takes the two cut-offs, as in -o 0.99,0.45.") from None
-        if ham and not self.cutoffs[0]:  # bogofilter's way to ask for no unsure verdicts
-            self.cutoffs = self.cutoffs[1], self.cutoffs[1]
-        folder = self.values.get("-d") or os.environ.get("BOGOFILTER_DIR")
-        self.db = folder and os.path.join(os.path.expanduser(folder), "naively.db")
+    """One run of the command. Each message gives an exit status and something to write."""
 
-    def messages(self) -> Iterator[tuple[str, bytes]]:
-        """Each message, with what to print before its verdict."""
-        if "b" in self.flags or "B" in self.flags:
-            paths = self.paths if "B" in self.flags else filter(None, (line.rstrip("\r\n") for line in sys.stdin))
-            for file in (file for path in paths for file, _ in files_at(path)):
-                yield from ((f"{file} ", data) for _, data in messages_in(file, not self._splits()))
-            return
-        with open(self.values.get("-I", sys.stdin.fileno()), "rb") as source:
-            most = sys.maxsize // 2
-            yield from (("", data) for data in (split(source, most=most) if self._splits() else [source.read()]))
-
-    def _splits(self) -> bool:
-        return "M" in self.flags or self.registers
+    def __init__(self, flags: Flags) -> None:
+        self._flags = flags
+        self._engine = Engine()
+        self._store: Store | None = None
 
     def run(self, output: BinaryIO) -> int:
-        engine, status, store = Engine(), 0, None
+        status = 0
         try:
-            for number, (name, message) in enumerate(self.messages()):
+            for number, (file, message) in enumerate(_messages(self._flags)):
                 if number == _WORTH_COMPILING:
                     from naively.mail.compiled import CompiledEngine
 
-                    engine = CompiledEngine()
-                try:
-                    store = store or self._open()
-                    status, message, line = self._handle(engine, store, message)
-                    if line:
-                        output.write(os.fsencode(f"{name}{line}\n"))
-                except NaivelyError as error:
-                    if "p" not in self.flags:
-                        raise
-                    print(f"naively-bogofilter: {error}", file=sys.stderr)
-                    status = _ERROR
-                if "p" in self.flags:
-                    output.write(message)
-            if store and (self.registers or "u" in self.flags):
-                retune(engine, store)
+                    self._engine = CompiledEngine()
+                status, reply = self._answer(file, message)
+                # Claws Mail reads once for each name, and sends the next only then.
+                output.write(reply)
+                output.flush()
+            if self._store and self._flags.writes:
+                retune(self._engine, self._store)
         finally:
-            if store:
-                store.close()
-        return 0 if "e" in self.flags and status != _ERROR else status
+            if self._store:
+                self._store.close()
+        return 0 if "-e" in self._flags and status != _ERROR else status
+
+    def _answer(self, file: str | None, message: bytes) -> tuple[int, bytes]:
+        passes = "-p" in self._flags
+        try:
+            # Opened only once a message is read, since Evolution takes an unread one for a broken pipe.
+            store = self._store = self._store or self._open()
+            if not self._flags.registers:
+                return self._classify(store, file, message)
+            self._register(store, message)
+            return 0, message if passes else b""
+        except NaivelyError as error:
+            if not passes:
+                raise
+            return _complain(error), message
 
     def _open(self) -> Store:
-        store = Store(self.db, create=self.learns is not None or "u" in self.flags)
+        store = Store(self._flags.db, create=self._flags.writes)
         if not store.exists:
+            # On this status Claws Mail asks its user to teach the filter, and Evolution teaches a first message.
             raise NaivelyError(f"There is no store at {store.path}. Teach it with -s and -n first.")
         return store
 
-    def _handle(self, engine: Engine, store: Store, message: bytes) -> tuple[int, bytes, str]:
-        """The exit status, the message to pass on, and the line to print."""
-        if self.registers:
-            lesson = lessons_of(engine, store, [message])
-            if self.learns is not None or label_of(store, lesson) == self.unlearns:
-                learn(engine, store, [(lesson, self.learns)], tunes=False)
-            return 0, message, ""
-        verdict = judge_one(engine, message, store)
-        label, chance = verdict.label(self.cutoffs), verdict.probability
+    def _register(self, store: Store, message: bytes) -> None:
+        lesson = lessons_of(self._engine, store, [message])
+        if self._flags.learns is not None or label_of(store, lesson) == self._flags.unlearns:
+            learn(self._engine, store, [(lesson, self._flags.learns)], tunes=False)
+
+    def _learn_verdict(self, store: Store, message: bytes, label: int) -> None:
+        lesson = lessons_of(self._engine, store, [message])
         # Its own verdict never overrules what the user has taught.
-        if (
-            "u" in self.flags
-            and label != "unsure"
-            and label_of(store, lesson := lessons_of(engine, store, [message])) is None
-        ):
-            learn(engine, store, [(lesson, SPAM if label == "spam" else HAM)], tunes=False)
-        header = f"X-Bogosity: {label.title()}, tests=bogofilter, spamicity={chance:.6f}, version={__version__}"
-        if "l" in self.flags:
+        if label_of(store, lesson) is None:
+            learn(self._engine, store, [(lesson, label)], tunes=False)
+
+    def _classify(self, store: Store, file: str | None, message: bytes) -> tuple[int, bytes]:
+        verdict = judge_one(self._engine, message, store)
+        spamicity = spamicity_of(verdict)
+        label = "Unsure" if verdict.reason else self._label(spamicity)
+        if "-u" in self._flags and label != "Unsure":
+            self._learn_verdict(store, message, SPAM if label == "Spam" else HAM)
+        header = f"X-Bogosity: {label}, tests=bogofilter, spamicity={spamicity:.6f}, version={__version__}"
+        if "-l" in self._flags:
             import syslog
 
             syslog.syslog(syslog.LOG_MAIL | syslog.LOG_INFO, header)
-        if "p" in self.flags:
-            return _STATUSES[label], stamp(message, [header], "x-bogosity"), ""
-        if "T" in self.flags:
-            line = f"{chance:.16f}" if self.flags.count("T") > 1 else f"{label[0].upper()} {chance:.6g}"
-        else:
-            line = f"{label[0].upper()} {chance:.6f}" if "t" in self.flags else header
-        return _STATUSES[label], message, line if set("vT") & set(self.flags) else ""
+        if "-p" in self._flags:
+            return _STATUSES[label], stamp(message, [header], "x-bogosity")
+        return _STATUSES[label], self._line(file, self._terse(label, spamicity) or header)
+
+    def _label(self, spamicity: float) -> str:
+        if spamicity >= self._flags.spam_cutoff:
+            return "Spam"
+        return "Ham" if spamicity < self._flags.ham_cutoff else "Unsure"
+
+    def _terse(self, label: str, spamicity: float) -> str | None:
+        if self._flags.count("-T") > 1:
+            return f"{spamicity:.16f}"
+        if "-T" in self._flags:
+            return f"{label[0]} {spamicity:.6g}"
+        return f"{label[0]} {spamicity:.6f}" if "-t" in self._flags else None
+
+    def _line(self, file: str | None, text: str) -> bytes:
+        if "-v" in self._flags or "-T" in self._flags:
+            return os.fsencode(f"{file} {text}\n" if file else f"{text}\n")
+        return f"{text}\n".encode() if "-t" in self._flags else b""
+
+
+def _run(flags: Flags) -> int:
+    if "-h" in flags or "-V" in flags:
+        print(USAGE if "-h" in flags else f"bogofilter version {__version__} (naively)")
+        return 0
+    if "-O" in flags:
+        from naively.atomic import replacing
+
+        with replacing(flags.values["-O"]) as output:
+            return _Call(flags).run(output)
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        return _Call(flags).run(output)
 
 
 def main() -> None:
     try:
-        call = _Call(sys.argv[1:])
-        if {"-h", "--help", "-V", "--version"} & call.values.keys():
-            print(_USAGE if {"-h", "--help"} & call.values.keys() else f"bogofilter version {__version__} (naively)")
-            return
-        if "-O" in call.values:
-            from naively.atomic import replacing
-
-            with replacing(call.values["-O"]) as file:
-                status = call.run(file)
-        else:
-            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
-                status = call.run(file)
+        status = _run(Flags(sys.argv[1:]))
     except Exception as error:  # Python's own status for a crash is 1, which would mean ham
-        print(f"naively-bogofilter: {error}", file=sys.stderr)
-        status = _ERROR
+        status = _complain(error)
     sys.exit(status)
