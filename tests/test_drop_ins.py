@@ -52,6 +52,21 @@ def test_answers_and_attributes_are_scikit_learns(name, options, holder):
         assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("value", [-1, 0, 2, 0.5, np.inf, np.nan, True, np.False_, None, "yes", [1.0]], ids=repr)
+@pytest.mark.parametrize("name", ours.__all__)
+def test_the_same_parameters_are_refused(name, value):
+    def is_refused(module, parameter):
+        try:
+            getattr(module, name)(**{parameter: value}).fit([[1], [2]], [0, 0])
+        except (ValueError, TypeError) as error:
+            return f"The '{parameter}' parameter of {name} must be" in str(error)
+        return False
+
+    parameters = list(getattr(ours, name)().get_params())
+    assert [is_refused(ours, one) for one in parameters] == [is_refused(theirs, one) for one in parameters]
+
+
 def test_in_scikit_learns_tools():
     def chances(module):
         search = GridSearchCV(

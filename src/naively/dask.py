@@ -55,5 +55,7 @@ def _predict(partition: Any, model: Model) -> Any:
 
 def predict(model: NaiveBayes, frame: Any) -> Any:
     """A lazy frame of `prediction` and then `p_<class>` for each class, with the input's index."""
+    from dask.dataframe.utils import make_meta
+
     fitted = model.model_
-    return frame.map_partitions(_predict, delayed(fitted, traverse=False), meta=_predict(frame._meta, fitted))
+    return frame.map_partitions(_predict, delayed(fitted, traverse=False), meta=_predict(make_meta(frame), fitted))

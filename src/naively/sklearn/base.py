@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
 
 from naively import threads
@@ -19,14 +18,15 @@ from naively.columns.labels import Labels, check_weights, encode_labels
 from naively.errors import InputError
 from naively.kernels import scoring
 from naively.model import to_log_probabilities, to_probabilities
+from naively.sklearn.parameters import RULES, Rule, check_parameters
 
-AMOUNT = Interval(Real, 0, None, closed="left")
 _LEAST_ALPHA = 1e-10
 SCORES_A_SLICE = 1 << 17
 
 
 class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _takes_sparse: ClassVar[bool] = False
+    _rules: ClassVar[dict[str, list[Rule]]] = RULES
     classes_: Array
     # What prediction derives from the fitted attributes, on first use.
     _derived: dict[str, Any]
@@ -51,7 +51,7 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _learn(self, X: Any, y: Any, classes: Any, weights: Any, is_first: bool) -> Self:
         if is_first:
-            self._validate_params()
+            check_parameters(self, self._rules)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, is_first)
@@ -132,13 +132,6 @@ def log_of(values: Array) -> Array:
 
 
 class Discrete(DropIn):
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "alpha": [AMOUNT, "array-like"],
-        "fit_prior": ["boolean"],
-        "class_prior": ["array-like", None],
-        "force_alpha": ["boolean"],
-    }
-
     def __init__(
         self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None
     ) -> None:

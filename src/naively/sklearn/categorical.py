@@ -1,10 +1,8 @@
 """The drop-in class for numbered categories."""
 
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from naively import threads
 from naively.arrays import Array, frozen
@@ -12,16 +10,14 @@ from naively.columns.labels import Labels
 from naively.errors import InputError
 from naively.families.smoothing import VANISHING
 from naively.kernels import counting, scoring
-from naively.sklearn.base import AMOUNT, Discrete
+from naively.sklearn.base import Discrete
+from naively.sklearn.parameters import AMOUNT, RULES
 
 
 class CategoricalNB(Discrete):
     """As `sklearn.naive_bayes.CategoricalNB`. A category beyond those that it learned adds no evidence."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = Discrete._parameter_constraints | {
-        "alpha": [AMOUNT],
-        "min_categories": [None, "array-like", Interval(Integral, 1, None, closed="left")],
-    }
+    _rules = RULES | {"alpha": [AMOUNT]}
 
     def __init__(
         self,

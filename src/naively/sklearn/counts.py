@@ -1,6 +1,6 @@
 """The drop-in classes for matrices of counts."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from naively.bags.bag import Bag, matrix_bags
 from naively.columns.labels import Labels
 from naively.families.smoothing import VANISHING
 from naively.kernels import counting
-from naively.sklearn.base import AMOUNT, SCORES_A_SLICE, Discrete
+from naively.sklearn.base import SCORES_A_SLICE, Discrete
 from naively.terms.bag import BagWeights, add_product
 
 
@@ -93,8 +93,6 @@ class MultinomialNB(Discrete):
 class ComplementNB(MultinomialNB):
     """As `sklearn.naive_bayes.ComplementNB`, which leaves out the prior."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = Discrete._parameter_constraints | {"norm": ["boolean"]}
-
     def __init__(
         self,
         *,
@@ -121,8 +119,6 @@ class ComplementNB(MultinomialNB):
 
 class BernoulliNB(MultinomialNB):
     """As `sklearn.naive_bayes.BernoulliNB`."""
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = Discrete._parameter_constraints | {"binarize": [AMOUNT, None]}
 
     def __init__(
         self,

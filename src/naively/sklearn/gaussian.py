@@ -1,6 +1,6 @@
 """The drop-in class for real numbers."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -8,15 +8,13 @@ from naively.arrays import Array
 from naively.columns.labels import Labels
 from naively.errors import InputError
 from naively.families import Gaussian
-from naively.sklearn.base import AMOUNT, DropIn, log_of
+from naively.sklearn.base import DropIn, log_of
 from naively.tallies import Moments
 from naively.terms import Curve
 
 
 class GaussianNB(DropIn):
     """As `sklearn.naive_bayes.GaussianNB`."""
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"priors": ["array-like", None], "var_smoothing": [AMOUNT]}
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors = priors
