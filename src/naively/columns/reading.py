@@ -1,5 +1,6 @@
 """Reading columns of a table as the kind of data that a family takes."""
 
+import unicodedata
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
@@ -144,6 +145,8 @@ def _categories(column: pa.Array) -> Spans:
     # Only combining marks and later code points, whose UTF-8 starts at 0xCC, can change under composition.
     if len(spans.data) and spans.data.max() >= 0xCC:
         encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-        composed = pc.utf8_normalize(spell_levels(encoded.dictionary), "NFC")
+        # Arrow's own `utf8_normalize` does not compose before version 26.
+        levels = spell_levels(encoded.dictionary).to_pylist()
+        composed = to_arrow([level and unicodedata.normalize("NFC", level) for level in levels], "")
         return _spans(pa.DictionaryArray.from_arrays(encoded.indices, composed))
     return spans
