@@ -16,6 +16,12 @@ def unavailable(reason):
 
 
 @pytest.fixture(scope="session")
+def lacking():
+    """`unavailable`, for test modules, which cannot import this one."""
+    return unavailable
+
+
+@pytest.fixture(scope="session")
 def corpora():
     if not os.environ.get("NAIVELY_DATA"):
         pytest.skip("NAIVELY_DATA does not name a folder of corpora")
