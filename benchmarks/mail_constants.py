@@ -20,7 +20,8 @@ FREE, TIGHT = (2.0, 1.0), (0.1, 0.04)
 # Not the seeds that the benchmark judges by.
 SEEDS = range(100, 120)
 # The most ham lost and spam missed: as shares in a new store, and as counts on each stream.
-MOST_LOST, MOST_MISSED = 0.003, 0.2
+# Five seeds are noisy, so the fit aims somewhat within the benchmark's limits.
+MOST_LOST, MOST_MISSED = 0.002, 0.17
 MOST_LOST_ONLINE, MOST_MISSED_ON_TREC = {"spamassassin": 3, "trec07-early": 1, "enron-spam": 12}, 300
 RULE_BOUNDS = [(2, 4.6), (0, 30), (8, 14), (0, 20), (0.3, 0.8), (0, 10)]
 

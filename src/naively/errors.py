@@ -18,6 +18,10 @@ class ModelFileError(NaivelyError):
     """A model file is damaged, is not a model, or comes from a newer release."""
 
 
+class AccessDenied(NaivelyError):
+    """The permissions of a mail store do not let this user use it."""
+
+
 class Notice(UserWarning):
     """Something was decided for the user, who should know of it."""
 
@@ -32,9 +36,9 @@ def suggest(wrong: object, choices: Iterable[object]) -> str:
     return f"Choose from {listing(names.values())}."
 
 
-def listing(items: Iterable[object], most: int = 12) -> str:
+def listing(items: Iterable[object], most: int = 12, widest: int = 60) -> str:
     """Quoted items for a message, cut short when there are many."""
-    names = [f'"{str(item)[:60]}"' for item in items]
+    names = [f'"{str(item)[:widest]}"' for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 

@@ -1,127 +1,31 @@
 """Against a real Dovecot on loopback."""
 
-import grp
-import json
+import gzip
 import os
-import pwd
-import shutil
+import random
+import re
 import socket
-import ssl
 import subprocess
-import tempfile
+import threading
 import time
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from types import SimpleNamespace
 
 import imapclient
 import pytest
+from imap_account import PASSWORD, Killed, Mailbox, dovecot, fused
 from mailbag import message
 
-from naively.mail.store import Store
-
-PASSWORD = "s3cret pass"
-_users = count()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+from naively.mail.imap import cases, folders, reader
+from naively.mail.imap.rules import RULES
+from naively.mail.labels import LABELS
 
 
-@contextmanager
-def dovecot(program, capability=None):
-    folder, owner = (
-        Path(tempfile.mkdtemp()),
-        pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid()),
-    )
-    folder.chmod(0o777)
-    certify = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [program("openssl"), *certify.split(), "-keyout", folder / "key", "-out", folder / "cert"],
-        check=True,
-        capture_output=True,
-    )
-    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_server(("127.0.0.1", 0)) as other:
-        port, plain_port = probe.getsockname()[1], other.getsockname()[1]
-    as_user = f"default_internal_user = {owner.pw_name}\ndefault_login_user = {owner.pw_name}\ndefault_internal_group = {grp.getgrgid(owner.pw_gid).gr_name}"
-    (folder / "conf").write_text(
-        f"""{as_user if os.geteuid() else ""}
-        {f"imap_capability = IMAP4rev1 {capability}" if capability else ""}
-        protocols = imap\nlisten = 127.0.0.1\nbase_dir = {folder}/run\nstate_dir = {folder}/state\nlog_path = {folder}/log
-        ssl_cert = <{folder}/cert\nssl_key = <{folder}/key\nmail_location = maildir:{folder}/mail-%u\nfirst_valid_uid = 1
-        auth_mechanisms = plain xoauth2\nauth_failure_delay = 0\nmail_fsync = never
-        passdb {{\ndriver = passwd-file\nargs = username_format=%d {folder}/passwd\n}}
-        userdb {{\ndriver = static\nargs = uid={owner.pw_uid} gid={owner.pw_gid} home={folder}\n}}
-        namespace inbox {{\ninbox = yes\nmailbox Rubbish {{\nauto = create\nspecial_use = \\Junk\n}}\n}}
-        service anvil {{\nchroot =\nunix_listener anvil-auth-penalty {{\nmode = 0\n}}\n}}
-        service imap-login {{\nchroot =\ninet_listener imap {{\nport = {plain_port}\n}}\ninet_listener imaps {{\nport = {port}\n}}\n}}
-        """
-    )
-    (folder / "passwd").write_text(f"test:{{PLAIN}}{PASSWORD}\n")
-    process = subprocess.Popen([program("dovecot"), "-F", "-c", folder / "conf"])
-    try:
-        wait_until(lambda: process.poll() is not None or (folder / "run/master.pid").exists())
-        yield SimpleNamespace(port=port, plain_port=plain_port, folder=folder)
-    finally:
-        process.terminate()
-        process.wait()
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@pytest.fixture(scope="module", params=[None, "UIDPLUS SPECIAL-USE"], ids=["with MOVE", "with UID EXPUNGE"])
+@pytest.fixture(scope="module", params=[None, "UIDPLUS"], ids=["with MOVE and CONDSTORE", "with UID EXPUNGE"])
 def server(program, request):
     with dovecot(program, request.param) as started:
         yield started
-
-
-class Mailbox:
-    """An account, as its owner's mail program sees it."""
-
-    def __init__(self, server, run):
-        self.server, self.run, self.user = server, run, f"user{next(_users)}@test"
-        self.options = [
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(server.port),
-            "--user",
-            self.user,
-            "--ca-file",
-            str(server.folder / "cert"),
-        ]
-        self.client = imapclient.IMAPClient(
-            "127.0.0.1", server.port, ssl_context=ssl.create_default_context(cafile=server.folder / "cert")
-        )
-        self.client.login(self.user, PASSWORD)
-        for number in range(15):
-            self.add("INBOX", "ham", number)
-            self.add("Rubbish", "spam", number)
-
-    def add(self, folder, label, number):
-        self.client.append(folder, message(label, number))
-
-    def find(self, folder, label, number):
-        self.client.select_folder(folder)
-        return self.client.search(["HEADER", "Message-ID", f"<{label[0]}{number}@"])
-
-    def move(self, source, target, label, number):
-        self.client.copy(uids := self.find(source, label, number), target)
-        self.client.delete_messages(uids)
-        self.client.expunge()
-
-    def sort(self, *options, **expected):
-        return self.run("mail", "imap", *self.options, *options, **expected).stderr
-
-    def sizes(self):
-        return [self.client.select_folder(folder)[b"EXISTS"] for folder in ("INBOX", "Rubbish")]
-
-    def learned(self):
-        found = json.loads(self.run("mail", "stats", "--json").stdout)
-        return found["ham"], found["spam"]
 
 
 @pytest.fixture
@@ -147,9 +51,9 @@ def test_it_moves_spam_and_learns_only_from_the_user(box):
     box.move("INBOX", "Rubbish", "ham", 52)
     box.client.add_flags(box.find("INBOX", "ham", 53), [rb"\Answered"])
     box.add("INBOX", "spam", 55)
-    box.move("INBOX", "Rubbish", "spam", 55)  # before the filter saw it
+    box.move("INBOX", "Rubbish", "spam", 55)  # unseen, so it may be the provider's filing
     box.sort()
-    assert box.learned() == (17, 17)
+    assert box.learned() == (17, 16)
     for folder in ("INBOX", "Rubbish"):
         box.client.select_folder(folder)
         assert box.client.search("SEEN") == []
@@ -161,37 +65,16 @@ def test_a_new_uidvalidity(box):
     box.add("INBOX", "ham", 51)
     box.sort()
     before = box.client.select_folder("INBOX")[b"UIDVALIDITY"]
-    box.client.logout()
-    for index in (box.server.folder / f"mail-{box.user}").rglob("dovecot*"):
-        if "uidvalidity" not in index.name:
-            index.unlink(missing_ok=True)
-    box.client = imapclient.IMAPClient("127.0.0.1", box.server.port, ssl_context=box.client.ssl_context)
-    box.client.login(box.user, PASSWORD)
+    box.renumber()
     assert box.client.select_folder("INBOX")[b"UIDVALIDITY"] != before
     box.add("INBOX", "spam", 52)
     box.sort()
     assert (box.sizes(), box.learned()) == ([16, 17], (15, 15))
 
 
-class Killed(BaseException):
-    pass
-
-
 def test_being_killed_at_any_step(box, monkeypatch):
     """Each round dies one command or commit later than the last, and then a pass runs to its end."""
-    fuse = [-1]
-
-    def burning(step):
-        def burn(*arguments, **options):
-            fuse[0] -= 1
-            if fuse[0] == 0:
-                raise Killed
-            return step(*arguments, **options)
-
-        return burn
-
-    monkeypatch.setattr(Store, "write", burning(Store.write))
-    monkeypatch.setattr(imapclient.IMAPClient, "_command_and_check", burning(imapclient.IMAPClient._command_and_check))
+    fuse = fused(monkeypatch)
     for step in count(1):
         fuse[0] = step
         with suppress(Killed):
@@ -258,3 +141,344 @@ def test_other_ways_to_log_in(box, way):
 def test_the_inbox_cannot_be_the_junk_folder(box):
     assert "cannot be both" in box.sort("--junk", "inbox", fails=True)
     assert box.learned() == (0, 0)
+
+
+def test_the_manual_shows_the_rules():
+    page = (Path(__file__).parents[2] / "docs/imap.md").read_text()
+    shown = re.findall(r"(?m)^\| (.*) \| (ham|spam|sent) \| (yes|no) \|$", page)
+    assert shown == [(rule.when, LABELS[rule.label], "yes" if rule.overrules else "no") for rule in RULES]
+
+
+@pytest.mark.parametrize("is_seen_there", [True, False])
+@pytest.mark.parametrize("source", ["Rubbish", "Archive"])
+def test_what_the_user_moves_to_the_inbox_stays(box, source, is_seen_there):
+    box.add("Archive", "ham", 40)
+    box.sort()
+    box.add(source, "spam", 50, ["$Junk"] * (source == "Rubbish"))
+    if is_seen_there:
+        box.sort()
+    box.move(source, "INBOX", "spam", 50)
+    box.sort()
+    box.sort()
+    assert box.find("INBOX", "spam", 50)
+    assert box.label("spam", 50) == ("ham" if source == "Rubbish" or is_seen_there else None)
+
+
+def test_an_unseen_rescue_among_deliveries_holds_them_all_back_and_teaches_nothing(box):
+    box.sort()
+    box.add("Rubbish", "spam", 50)
+    box.add("INBOX", "spam", 51)
+    box.move("Rubbish", "INBOX", "spam", 50)
+    assert "moved 0 to Junk, and marked 2 as unsure" in box.sort() and box.learned() == (15, 15)
+    assert box.flags("INBOX", "spam", 50) == {b"NaivelyUnsure"}
+    box.add("INBOX", "spam", 52)
+    assert "moved 1 to Junk" in box.sort()
+
+
+def test_junk_that_went_to_the_trash_does_not_make_a_delivery_a_rescue(box):
+    box.add("Trash", "spam", 40)
+    box.sort()
+    box.add("Rubbish", "spam", 50)
+    box.move("Rubbish", "Trash", "spam", 50)
+    box.add("INBOX", "spam", 51)
+    box.sort()
+    assert box.learned() == (15, 15)
+
+
+def test_old_mail_from_any_folder_stays(box):
+    box.add("Projects", "spam", 50, days_ago=3)
+    box.sort()
+    box.move("Projects", "INBOX", "spam", 50)
+    box.sort()
+    assert box.find("INBOX", "spam", 50)
+
+
+@pytest.mark.parametrize("is_seen_first", [True, False])
+@pytest.mark.parametrize(
+    ("label", "keywords", "lesson"),
+    [
+        ("spam", ["$NotJunk"], "ham"),
+        ("spam", ["NonJunk"], "ham"),
+        ("ham", ["$junk"], "spam"),
+        ("ham", ["$Junk", "$NotJunk"], None),
+    ],
+)
+def test_keywords_teach_and_move_nothing(box, label, keywords, lesson, is_seen_first):
+    box.sort()
+    box.add("INBOX", label, 50)
+    if is_seen_first:
+        box.sort("--spam-cutoff", 1)
+    box.mark("INBOX", label, 50, *keywords)
+    box.sort()
+    assert box.find("INBOX", label, 50) and box.label(label, 50) == lesson
+
+
+def test_a_tidy_inbox_gets_a_ready_filter(server, run, monkeypatch):
+    monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
+    box = Mailbox(server, run, ham=3)
+    assert "Nothing is moved yet" in box.sort()
+    for number in range(20, 24):
+        box.add("INBOX", "ham", number, [rb"\Seen"])
+        box.add("Archives.2021", "ham", number + 10)
+        box.add("Sent Items", "ham", number + 20)
+    box.move("Rubbish", "Archives.2021", "spam", 0)
+    assert "Nothing is moved yet" not in box.sort()
+    assert [box.label(*one) for one in (("ham", 20), ("ham", 30), ("ham", 40), ("spam", 0))] == [
+        "ham",
+        "ham",
+        "sent",
+        "ham",
+    ]
+
+
+def test_spam_that_was_opened_must_be_kept_for_a_while(box, monkeypatch):
+    box.sort()
+    for number in (50, 51):
+        box.add("INBOX", "spam", number, [rb"\Seen"])
+    box.sort()
+    assert box.learned() == (15, 15) and box.sizes() == [17, 15]
+    box.client.delete_messages(box.find("INBOX", "spam", 51))
+    tomorrow = time.time() + cases._KEPT_FOR + 1
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    box.sort()
+    assert (box.label("spam", 50), box.label("spam", 51)) == ("ham", None)
+
+
+def test_the_providers_filing_is_no_lesson(box):
+    box.sort()
+    box.add("INBOX", "ham", 50)
+    box.move("INBOX", "Archive", "ham", 50)
+    box.add("Rubbish", "ham", 51, headers=b"X-Forefront-Antispam-Report: SFV:SPM\n")
+    box.add("Rubbish", "ham", 52, ["$Junk"])
+    box.sort()
+    assert box.learned() == (16, 15)
+
+
+def test_an_explicit_lesson_stands(box, run):
+    box.mark("INBOX", "ham", 1, rb"\Seen", rb"\Flagged", "$NotJunk")
+    for option, raw in (("--spam", message("ham", 1)), ("--ham", message("spam", 1)), ("--ham", message("spam", 50))):
+        run("mail", "learn", option, "-", stdin=raw)
+    box.sort()
+    box.add("INBOX", "spam", 50)
+    box.move("INBOX", "Archive", "ham", 1)
+    box.sort()
+    assert (box.label("ham", 1), box.label("spam", 1)) == ("spam", "ham") and box.find("INBOX", "spam", 50)
+
+
+def test_a_dry_run_tells_a_new_user_what_to_expect(server, run, monkeypatch):
+    monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
+    box = Mailbox(server, run, ham=60, spam=60)
+    box.add("INBOX", "spam", 70)
+    said = box.sort("--dry-run")
+    assert re.search(r"would move [56]\d of 60 spam to Junk, and lose 1 of 61 ham", said) and "move 0" not in said
+    assert re.search(rb"Subject: (.*)", message("spam", 70))[1].decode() in said
+    assert box.sizes() == [61, 60] and not Path("mail.db").exists()
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    """The UIDs of the messages whose text the filter fetches."""
+    uids, fetch = [], imapclient.IMAPClient.fetch
+
+    def noting(client, messages, items):
+        uids.extend(messages if "BODY" in items[-1] else ())
+        return fetch(client, messages, items)
+
+    monkeypatch.setattr(imapclient.IMAPClient, "fetch", noting)
+    return uids
+
+
+def test_the_first_download_is_the_newest_few_and_later_ones_are_what_changed(box, monkeypatch, downloads):
+    monkeypatch.setattr(reader, "FIRST_MESSAGES", 12)
+    monkeypatch.setattr(folders, "_UIDS_A_SEARCH", 5)
+    box.sort()
+    assert downloads == 2 * [*range(4, 16)]
+    downloads.clear()
+    box.client.select_folder("INBOX")
+    box.client.add_flags(box.client.search("ALL"), [rb"\Seen"])
+    box.mark("INBOX", "ham", 9, "$Junk")
+    box.add("INBOX", "ham", 50)
+    box.sort()
+    box.sort()
+    assert downloads == [10, 16]
+
+
+def test_an_inbox_whose_uids_do_not_fit_on_a_line(program, run, monkeypatch):
+    """With UIDs of ten digits, these are more than the megabyte that imaplib takes."""
+    monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
+    monkeypatch.setattr(reader, "FIRST_MESSAGES", 50)
+    with dovecot(program, more="mail_location = mbox:~/box:INBOX=~/inbox") as server:
+        inbox = server.folder / "inbox"
+        first = b"From a Mon Jan  4 10:00:00 2021\nX-IMAPbase: 1 2000000000\n\n"
+        inbox.write_bytes(
+            first + b"".join(b"From a Mon Jan  4 10:00:00 2021\nSubject: %d\n\n" % n for n in range(100_000))
+        )
+        inbox.chmod(0o666)
+        box = Mailbox(server, run, ham=0)
+        box.client.select_folder("INBOX")
+        with pytest.raises(imapclient.exceptions.IMAPClientError, match="got more than"):
+            box.client.search("ALL")
+        assert "Learned 50 ham and 15 spam" in box.sort()
+
+
+def test_folders_as_gmail_and_exchange_have_them(program, run, monkeypatch):
+    monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
+    gmail = 'namespace inbox {\nmailbox "[Gmail].All Mail" {\nauto = create\nspecial_use = \\All\n}\n}'
+    with dovecot(program, "MOVE X-GM-EXT-1", gmail) as server:
+        box = Mailbox(server, run)
+        box.add("[Gmail].Sent Mail", "ham", 20)
+        box.add("Junk Email", "spam", 30)
+        for number in (0, 20, 21):
+            box.add("[Gmail].All Mail", "ham", number)
+        box.add("[Gmail].All Mail", "ham", 22, [rb"\Draft"])
+        box.sort()
+        for folder in ("INBOX", "[Gmail].All Mail"):
+            box.add(folder, "spam", 50)
+        box.sort()
+        assert [box.label("ham", number) for number in (20, 21, 22)] == ["sent", "ham", None]
+        assert box.find("Rubbish", "spam", 50) and box.learned() == (17, 15)
+
+
+@contextmanager
+def watching(naively, *options):
+    watcher = subprocess.Popen(
+        [naively, "mail", "imap", *map(str, options), "--watch"], stderr=subprocess.PIPE, text=True
+    )
+    try:
+        yield watcher.stderr
+    finally:
+        watcher.kill()
+        watcher.communicate()
+
+
+def test_watching_outlives_a_failed_token_command(box, naively):
+    command = f"test -e tried && echo '{PASSWORD}' || {{ touch tried; false; }}"
+    with watching(naively, *box.options, "--password-command", command) as said:
+        assert "command failed with status 1. Trying again" in said.readline() and "Learned 15" in said.readline()
+
+
+def test_watching_shows_an_alert_and_tries_again(naively, monkeypatch):
+    """Dovecot cannot be made to say what Gmail does."""
+    monkeypatch.setenv("NAIVELY_IMAP_PASSWORD", PASSWORD)
+
+    def answer():
+        for refusal in (b"[ALERT] Too many simultaneous connections. (Failure)", b"[AUTHENTICATIONFAILED] No."):
+            with listener.accept()[0] as connection, connection.makefile("rb") as lines:
+                connection.sendall(b"* OK ready\r\n")
+                for line in lines:
+                    reply = b"NO " + refusal if b"LOGIN" in line else b"OK done"
+                    connection.sendall(b"* CAPABILITY IMAP4rev1\r\n%b %b\r\n" % (line.split()[0], reply))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, daemon=True).start()
+        where = "--host", "127.0.0.1", "--port", listener.getsockname()[1], "--security", "none", "--user", "me"
+        with watching(naively, *where) as said:
+            first, second = said.readlines()
+    assert "me: [ALERT] Too many simultaneous connections. (Failure). Trying again" in first and "Check" not in first
+    assert "Check the password" in second
+
+
+def test_an_account_that_format_1_sorted_goes_on(box, run):
+    """The dump is of 15 ham and 15 spam, and then of spam 50, which the filter moved, and ham 51."""
+    box.add("INBOX", "spam", 50)
+    box.add("INBOX", "ham", 51)
+    box.move("INBOX", "Rubbish", "spam", 50)
+    stored = (Path(__file__).parents[1] / "fixtures/mail-1-imap.txt.gz").read_bytes()
+    dump = gzip.decompress(stored).decode().replace("ACCOUNT", f"{box.user}@127.0.0.1")
+    for folder in ("INBOX", "Rubbish"):
+        dump = dump.replace(f"VALIDITY_{folder}", str(box.client.select_folder(folder)[b"UIDVALIDITY"]))
+    run("mail", "restore", stdin=dump)
+    box.move("Rubbish", "INBOX", "spam", 50)
+    box.move("INBOX", "Rubbish", "ham", 1)
+    box.move("INBOX", "Rubbish", "ham", 51)
+    box.sort()
+    assert [box.label(*one) for one in (("spam", 50), ("ham", 1), ("ham", 51))] == ["ham", "spam", "spam"]
+    assert box.learned() == (15, 17)
+
+
+class Owner:
+    """Does things to an account at random, and keeps its own account of what may follow from them."""
+
+    FOLDERS = ("INBOX", "Rubbish", "Archive", "Trash")
+
+    def __init__(self, box, seed):
+        self.box, self.chooser, self.numbers = box, random.Random(seed), count(100)
+        for folder in self.FOLDERS[2:]:
+            box.client.create_folder(folder)
+        # For each message: the lessons that something done to it names, where the user put it, and what it must teach.
+        self.may_teach = {(label, number): {label} for label in ("ham", "spam") for number in range(15)}
+        self.placed, self.must_teach = {}, {}
+        # Those that a whole pass has seen where they now are.
+        self.settled = set()
+
+    def contents(self):
+        found = []
+        for folder in self.FOLDERS:
+            self.box.client.select_folder(folder)
+            for items in self.box.client.fetch(self.box.client.search("UNDELETED"), ["ENVELOPE"]).values():
+                kind, number = re.match(rb"<(.)(\d+)", items[b"ENVELOPE"].message_id).groups()
+                found.append((("ham" if kind == b"h" else "spam", int(number)), folder))
+        return found
+
+    def act(self):
+        action = self.chooser.choice(["deliver", "deliver", "file", "move", "move", "move", "mark", "read"])
+        if action in ("deliver", "file"):
+            one = self.chooser.choice(["ham", "spam"]), next(self.numbers)
+            self.box.add(
+                "INBOX" if action == "deliver" else "Rubbish", *one, ["$Junk"] * (action == "file" and one[1] % 2)
+            )
+            self.may_teach[one] = set()
+            return
+        # The newest are the likeliest to be touched before the filter has seen them.
+        movable = sorted((pair for pair in self.contents() if pair[1] != "Trash"), key=lambda pair: pair[0][1])
+        one, folder = self.chooser.choice(movable[-self.chooser.choice([2, 10]) :])
+        lesson = None
+        if action == "move":
+            self.placed[one] = target = self.chooser.choice([other for other in self.FOLDERS if other != folder])
+            self.box.move(folder, target, *one)
+            lesson = (
+                None if target == "Trash" else "spam" if target == "Rubbish" else "ham" if folder == "Rubbish" else None
+            )
+            self.may_teach[one] |= {"ham"} if target == "Archive" else set()
+        elif action == "read":
+            self.box.mark(folder, *one, rb"\Seen")
+            self.may_teach[one].add("ham")
+        elif not {b"$Junk", b"$NotJunk"} & self.box.flags(folder, *one):
+            lesson, self.placed[one] = self.chooser.choice(["ham", "spam"]), folder
+            self.box.mark(folder, *one, "$Junk" if lesson == "spam" else "$NotJunk")
+        self.may_teach[one] |= {lesson} - {None}
+        self.must_teach.pop(one, None)
+        if lesson and one in self.settled and (action == "move" or folder != "Archive"):
+            self.must_teach[one] = lesson
+        self.settled.discard(one)
+
+    def check(self):
+        found = self.contents()
+        assert sorted(one for one, _ in found) == sorted(self.may_teach)
+        assert self.placed.items() <= set(found)
+        for one, lessons in self.may_teach.items():
+            assert self.box.label(*one) in ({self.must_teach[one]} if one in self.must_teach else {None, *lessons}), one
+        self.settled = set(self.may_teach)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NAIVELY_SIMULATIONS", "2"))))
+def test_a_simulated_owner_is_never_overruled(box, monkeypatch, seed):
+    owner, fuse, n_moved = Owner(box, seed), fused(monkeypatch), 0
+    # The owner's lessons contradict each other, so that a derived cut-off would soon move nothing.
+    cutoff = "--spam-cutoff", 0.6
+    box.sort()
+    for _ in range(25):
+        for _ in range(owner.chooser.randrange(1, 6)):
+            owner.act()
+        if owner.chooser.random() < 0.4:
+            fuse[0] = owner.chooser.randrange(1, 70)
+            with suppress(Killed):
+                box.sort(*cutoff)
+            fuse[0] = -1
+        n_moved += box.sort(*cutoff).count("Moved to Junk")
+        owner.check()
+        if owner.chooser.random() < 0.1:
+            box.renumber()
+            box.sort(*cutoff)
+            owner.check()
+    assert n_moved and owner.must_teach

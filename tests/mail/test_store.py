@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import tarfile
+import tempfile
 import time
 from collections import Counter
 from functools import partial
@@ -18,9 +19,12 @@ import pyarrow as pa
 import pytest
 from mailbag import mbox, message, write_mbox
 
+from naively.errors import AccessDenied
 from naively.mail import bulk
 from naively.mail.compiled import CompiledEngine
 from naively.mail.engine import Engine
+from naively.mail.filter import safe_verdict
+from naively.mail.store import Store
 
 
 def dump(run, *options):
@@ -211,6 +215,46 @@ def test_mailboxes_as_mail_programs_keep_them(run, trained):
         Path("box", name).write_bytes(content)
     assert "3 already known, 3 skipped" in run("mail", "learn", "--ham", "box").stderr
     assert dump(run) == before
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(f"{name}/cur/1" for name in ("INBOX.Junk", "[Gmail].Spam", "Bulk", "Junk-E-Mail", "Trash", "Deleted Items")),
+        *("INBOX.Spam", "Trash", "Junk.mbox", "Courrier indésirable/1", "INBOX/cur/2:2,ST", "INBOX/cur/2,S=9:2,Ta"),
+    ],
+)
+def test_junk_and_trash_among_the_ham_are_skipped_and_named(run, path):
+    kept = ["INBOX/cur/1:2,S", "INBOX/new/2", "Spam reports/3", "Lists/4.spam", "INBOX/cur/5.TRASH:2,RS"]
+    for number, name in enumerate([*kept, path]):
+        Path("tree", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("tree", name).write_bytes(message("ham", number))
+    said = run("mail", "learn", "--ham", "tree").stderr
+    assert counts(run) == (5, 0) and f'deleted: "tree/{path.partition("/")[0]}' in said
+    assert "1 learned" in run("mail", "learn", "--ham", Path("tree", path)).stderr
+
+
+@pytest.mark.parametrize(("mode", "group"), [(0o644, 0), (0o660, 4242)], ids=["read-only", "another group"])
+def test_a_second_user_is_told_why_and_never_locks_the_owner_out(run, trained, mode, group):
+    if os.geteuid():
+        pytest.skip("only root can act as another user")
+    run("mail", "classify", "ham.mbox")  # so that nothing is left to import
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        db = Path(shutil.copy(trained, folder))
+        os.chown(db, 4241, group)
+        db.chmod(mode)
+        groups = os.getgroups()
+        os.setgroups([4242])
+        os.seteuid(4243)
+        try:
+            verdict = safe_verdict(message("spam", 99), str(db))
+            with pytest.raises(AccessDenied, match=r"may not write|lock its owner out"):
+                Store(str(db))
+        finally:
+            os.seteuid(0)
+            os.setgroups(groups)
+        assert "permission" in verdict.reason and list(Path(folder).iterdir()) == [db]
 
 
 def test_one_message_of_an_mbox_and_many_paths_after_one_flag(run, trained):

@@ -14,7 +14,7 @@ from itertools import chain, islice
 from naively import threads
 from naively.mail import learning
 from naively.mail.engine import Engine, Tokens
-from naively.mail.labels import HAM
+from naively.mail.labels import HAM, SENT
 from naively.mail.mailboxes import files_at, is_withdrawn, messages_in, numbered
 from naively.mail.store import Store
 from naively.mail.texts import Texts, texts_of
@@ -31,10 +31,12 @@ _TASKS_AHEAD = 48
 _KEYS_A_COMMIT = 12_000_000
 
 
-def _tasks(paths: Iterable[str], label: int | None, is_single: bool) -> Iterator[Task]:
+def _tasks(paths: Iterable[str], label: int | None, is_single: bool, discarded: list[str] | None) -> Iterator[Task]:
     task: Task = []
     size, limit = 0, _FIRST_TASK
-    for path, file_size in (file for given in paths for file in files_at(given, skips_junk=label == HAM)):
+    for path, file_size in (
+        file for given in paths for file in files_at(given, discarded if label in (HAM, SENT) else None)
+    ):
         items: Iterable[str | tuple[str, bytes]] = [path] if file_size < _FIRST_TASK else messages_in(path, is_single)
         for item in items:
             if size > limit:
@@ -67,14 +69,18 @@ def _start_worker() -> None:
 
 
 def tokenize(
-    groups: Groups, is_single: bool = False, are_lessons: bool = False, with_former: bool = False
+    groups: Groups,
+    is_single: bool = False,
+    are_lessons: bool = False,
+    with_former: bool = False,
+    discarded: list[str] | None = None,
 ) -> Iterator[tuple[int | None, Engine, Tokens]]:
     """The messages at each group's paths, in order, a batch at a time with its group's label.
 
-    With `is_single`, no file is taken for an mbox.
+    With `is_single`, no file is taken for an mbox. `discarded` is as for `files_at`, among good mail.
     """
     read = partial(_read, is_single=is_single, are_lessons=are_lessons, with_former=with_former)
-    tasks = ((label, task) for paths, label in groups for task in _tasks(paths, label, is_single))
+    tasks = ((label, task) for paths, label in groups for task in _tasks(paths, label, is_single, discarded))
     first = list(islice(tasks, len(groups) + 1))
     if len(first) <= len(groups):
         engine = Engine()
@@ -95,12 +101,14 @@ def tokenize(
         pool.shutdown(cancel_futures=True)
 
 
-def learn(store: Store, groups: Groups) -> Counter[str]:
+def learn(store: Store, groups: Groups, discarded: list[str] | None = None) -> Counter[str]:
     """Give the messages at each group's paths its label; None forgets them. Each commit holds whole messages."""
     outcomes: Counter[str] = Counter()
     lessons: list[tuple[Tokens, int | None]] = []
     engine = Engine()
-    for label, engine, tokens in tokenize(groups, are_lessons=True, with_former=store.has_former()):
+    for label, engine, tokens in tokenize(
+        groups, are_lessons=True, with_former=store.has_former(), discarded=discarded
+    ):
         lessons.append((tokens, label))
         if sum(len(waiting.keys) + 50 * len(waiting) for waiting, _ in lessons) > _KEYS_A_COMMIT:
             outcomes += learning.learn(engine, store, lessons, tunes=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from naively.errors import AccessDenied
 from naively.mail.engine import Engine
 from naively.mail.mime import LARGEST_MESSAGE
 from naively.mail.stamp import OURS, our_headers, stamp
@@ -26,7 +27,11 @@ def safe_verdict(message: bytes, path: str | None) -> Verdict:
             return judge_one(Engine(), message, store)
     except Exception as error:
         _complain(error)
-        return Verdict(0.0, 0.0, f"the filter failed ({type(error).__name__}); see `naively mail stats`")
+        is_denied = isinstance(error, AccessDenied)
+        cause = (
+            "this user lacks permission for the store" if is_denied else f"the filter failed ({type(error).__name__})"
+        )
+        return Verdict(0.0, 0.0, f"{cause}; see `naively mail stats`")
 
 
 def _complain(error: Exception) -> None:

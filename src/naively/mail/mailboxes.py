@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from itertools import chain
 
 from naively.errors import InputError
+from naively.mail.folder_names import JUNK, TRASH, role_of
 from naively.mail.mime import LARGEST_MESSAGE
 from naively.mail.stamp import header_end
 from naively.unpacking import damage, unpacked
@@ -27,29 +28,42 @@ _NOT_MAIL = re.compile(
     r"\.|dovecot|courier|(maildirfolder|maildirsize|subscriptions|cyrus\.\w+|Thumbs\.db|table_of_contents|Attachments"
     r"|archive_browser\.html|filterlog\.html|(msgFilterRules|popstate)\.dat|.*\.(msf|plist|emlxpart))$"
 )
-_JUNK_FOLDER = r"(?i)(junk([ _]e?-?mail)?|spam|bulk mail)(\.mbox|\.sbd)?"
+# A file's name may have dots for other reasons, so only these are taken to stand before a mailbox's own.
+_MAILBOX_FILE = r"(?i)(?:inbox\.|\[[^]]*\]\.)?([^.]*)(?:\.mbox|\.mbx)?(?:\.(?:gz|bz2|xz|zst))?"
+# A Maildir's flag for a message that was deleted and awaits its expunge.
+_TRASHED = r"[:!;]2,[A-S]*T[A-Za-z]*$"
 # Apple Mail puts a message's size before it, and its flags after.
 _EMLX = rb"(\d{1,12}) *\r?\n(?=[!-9;-~]+:)"
 
 
-def files_at(path: str, skips_junk: bool = False) -> Iterator[tuple[str, int]]:
-    """Each file with its size. Hidden folders, such as a Maildir's .Junk, are other mailboxes and are left out."""
+def _is_discarded(entry: os.DirEntry[str]) -> bool:
+    if entry.is_dir():
+        levels = entry.name.split(".")
+    else:
+        levels = [mailbox[1]] if (mailbox := re.fullmatch(_MAILBOX_FILE, entry.name)) else []
+    return any(role_of(level) in (JUNK, TRASH) for level in levels) or re.search(_TRASHED, entry.name) is not None
+
+
+def files_at(path: str, discarded: list[str] | None = None) -> Iterator[tuple[str, int]]:
+    """Each file with its size. Hidden folders, such as a Maildir's .Junk, are other mailboxes and are left out.
+
+    Given a list, it also leaves out the junk, the trash and deleted messages, and adds their paths to the list.
+    """
     if path == "-" or not os.path.isdir(path):
         yield path, os.stat(path).st_size if path != "-" and os.path.isfile(path) else sys.maxsize
         return
     with os.scandir(path) as listing:
         found = sorted(listing, key=lambda entry: entry.name)
     is_maildir = {"cur", "new"} <= {entry.name for entry in found}
-    is_junk = re.compile(_JUNK_FOLDER).fullmatch
     for entry in found:
         if _NOT_MAIL.match(entry.name) or (is_maildir and entry.name not in ("cur", "new")):
             continue
-        if skips_junk and is_junk(entry.name):
-            continue
-        if entry.is_file():
+        if discarded is not None and _is_discarded(entry):
+            discarded.append(entry.path)
+        elif entry.is_file():
             yield entry.path, entry.stat().st_size
         elif entry.is_dir(follow_symlinks=False):
-            yield from files_at(entry.path, skips_junk)
+            yield from files_at(entry.path, discarded)
 
 
 def numbered(path: str) -> tuple[str, int] | None:
@@ -89,11 +103,11 @@ def _with_sources(path: str, messages: Iterator[bytes]) -> Iterator[tuple[str, b
 
 
 def is_withdrawn(message: bytes, as_ham: bool) -> bool:
-    """Whether an mbox only seems to hold a message: Thunderbird has deleted it, or Gmail has it in Spam."""
+    """Whether an mbox only seems to hold a message: Thunderbird has deleted it, or Gmail has it in Spam or Trash."""
     head = message[: header_end(message)]
     if (status := re.search(rb"\nX-Mozilla-Status: ([0-9a-fA-F]{4})", head)) and int(status[1], 16) & 8:
         return True
-    return as_ham and re.search(rb"\nX-Gmail-Labels:(?:.*,)? ?Spam(?:,|\r?\n)", head) is not None
+    return as_ham and re.search(rb"\nX-Gmail-Labels:(?:.*,)? ?(?:Spam|Trash)(?:,|\r?\n)", head) is not None
 
 
 def split(file: BinaryIO, is_single: bool = False, most: int = LARGEST_MESSAGE) -> Iterator[bytes]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import stat
 import sys
 import time
 from _thread import RLock
 
-from naively.errors import NaivelyError
+from naively.errors import AccessDenied, NaivelyError
 from naively.mail.entries import BUCKETS
 from naively.mail.evidence import N_WEIGHTS
 from naively.mail.fields import TOKENIZER_VERSION
@@ -69,6 +70,16 @@ def default_path() -> str:
     return os.environ.get("NAIVELY_DB") or os.path.join(folder, "naively", "mail.db")
 
 
+def _is_there(path: str) -> bool:
+    try:
+        os.stat(path)
+    except PermissionError:
+        raise AccessDenied(f"Cannot use the store {path}: this user may not enter its folder.") from None
+    except OSError:
+        return False
+    return True
+
+
 class Counts:
     """What the store held at one moment: its totals, its tuning, and the entries of some buckets."""
 
@@ -82,7 +93,7 @@ class Store:
 
     def __init__(self, path: str | None = None, create: bool = False, patience: float = 120.0) -> None:
         self.path = os.path.abspath(path or default_path()) if path != ":memory:" else path
-        self.exists = create or os.path.exists(self.path)
+        self.exists = create or _is_there(self.path)
         self.is_on_disk = self.exists
         self._patience, self._version, self._asked = patience, (-1, -1), 0
         self._whole: Counts | None = None
@@ -92,6 +103,7 @@ class Store:
             # SQLite gives its journal the same permissions.
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
         try:
+            self._check_access()
             self.db = self._connect(self.path if self.exists else ":memory:")
             if not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 if not create:
@@ -101,6 +113,26 @@ class Store:
             self._check()
         except sqlite3.Error as error:
             raise self._explained(error) from None
+
+    def _check_access(self) -> None:
+        """Even a reader makes files beside the store, and those of a user who cannot write would lock its owner out."""
+        if not self.exists or self.path == ":memory:":
+            return
+        folder = os.path.dirname(os.path.realpath(self.path))
+        for path in (self.path, folder):
+            if not os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids):
+                raise AccessDenied(
+                    f"Cannot use the store {self.path}: this user may not write to {path}, which even reading needs. "
+                    "To share a store between users, run `naively mail serve` as its owner."
+                )
+        status = os.stat(self.path)
+        if os.name == "posix" and os.geteuid() not in (0, status.st_uid) and not status.st_mode & stat.S_IWOTH:
+            made_for = os.stat(folder).st_gid if os.stat(folder).st_mode & stat.S_ISGID else os.getegid()
+            if made_for != status.st_gid:
+                raise AccessDenied(
+                    f"Cannot use the store {self.path}: the files that this user would make beside it would lock its "
+                    f"owner out. Give {folder} the store's group, and `chmod g+s` it."
+                )
 
     def _connect(self, path: str) -> sqlite3.Connection:
         db = sqlite3.connect(path, timeout=self._patience, isolation_level=None, check_same_thread=False)

@@ -16,9 +16,9 @@ STARTING_WEIGHTS = (
 # The log-odds before any token, once there is plenty of both kinds; and how far they lean to ham until then.
 PRIOR, EARLY_LEAN = 0.68, 1.16
 # The three bounds on the cut-off that `spam_cutoff` describes. Each pair is a + b / sqrt(ham).
-CUTOFF_RULE = {"floor": (2.72, 11.25), "margin": (12.0, 14.8), "share": (0.42, 6.71)}
+CUTOFF_RULE = {"floor": (3.14, 8.19), "margin": (11.99, 15.75), "share": (0.41, 7.19)}
 # The same for a store that has too few held-out scores.
-BLIND_CUTOFF = (5.7, 34.9)
+BLIND_CUTOFF = (6.4, 31.7)
 
 _PLENTY = 30
 # The share of held-out ham that lies below its tail.

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ import click
 from naively.cli.mail.options import MAILBOX, ManyPaths, cutoff_options, cutoffs_of, db_option, open_store
 from naively.cli.messages import print_json, tell
 from naively.cli.options import json_option
-from naively.errors import printable
+from naively.errors import listing, printable
 
 
 def _warn_if_unready(store: Any) -> None:
@@ -57,9 +58,13 @@ def learn(ham: tuple[str, ...], spam: tuple[str, ...], sent: tuple[str, ...], db
         raise click.UsageError("Give --ham PATH, --spam PATH or --sent PATH.")
     for path in {*ham, *sent} & set(spam):
         raise click.UsageError(printable(f"{path} is given as both ham and spam."))
+    discarded: list[str] = []
     with open_store(db, create=True) as store:
         # Ham goes first, so that a Sent or Junk folder within the folder of ham ends up as what it is.
-        outcomes = bulk.learn(store, [(ham, HAM), (sent, SENT), (spam, SPAM)])
+        outcomes = bulk.learn(store, [(ham, HAM), (sent, SENT), (spam, SPAM)], discarded)
+        named = {Path(path).resolve() for path in (*ham, *spam, *sent)}
+        if skipped := [path for path in discarded if Path(path).resolve() not in named]:
+            tell(f"Skipped {len(skipped):,} among the ham, as junk, trash or deleted: {listing(skipped, widest=200)}.")
         _report(
             outcomes,
             {"learned": "learned", "moved": "moved to the other class", "unchanged": "already known"},

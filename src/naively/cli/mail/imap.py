@@ -20,20 +20,20 @@ from naively.cli.messages import tell
 @click.option("--oauth", "is_oauth", is_flag=True, help="The password is an OAuth 2 access token.")
 @click.option("--inbox", default="INBOX", show_default=True, metavar="FOLDER")
 @click.option("--junk", metavar="FOLDER", help="[default: the folder that the server marks as junk]")
+@click.option("--archive", metavar="FOLDER", help="[default: the folder that is marked or named so, if any]")
+@click.option("--sent", metavar="FOLDER", help="[default: the same]")
 @click.option("--watch", "watches", is_flag=True, help="Keep running, and sort mail as it comes.")
 @click.option(
     "--interval", type=click.FloatRange(0.1, 1500), default=60.0, show_default=True, help="Seconds between looks."
 )
-@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done and what to expect, and change nothing.")
 @db_option
 @cutoff_options
-def imap(
-    inbox: str, junk: str | None, watches: bool, interval: float, dry_run: bool, db: str | None, **given: Any
-) -> None:
-    """Move new spam to Junk, and learn from what you move, flag and reply to.
+def imap(watches: bool, interval: float, dry_run: bool, db: str | None, **given: Any) -> None:
+    """Move new spam to Junk, and learn from what you move, mark, read and send.
 
-    The first run learns from the Inbox and Junk as they stand. The password comes from NAIVELY_IMAP_PASSWORD,
-    a file or a command.
+    The first run learns from the newest mail in the Inbox, Junk, the Archive and Sent. The password comes from
+    NAIVELY_IMAP_PASSWORD, a file or a command.
 
     \b
     Example:
@@ -44,9 +44,10 @@ def imap(
     from naively.mail.imap.watch import Watch
 
     cutoffs = cutoffs_of(given.pop("ham_cutoff"), given.pop("spam_cutoff"))
+    names = given.pop("inbox"), given.pop("junk"), given.pop("archive"), given.pop("sent")
     account = Account(**given)
     with open_store(db, create=not dry_run) as store:
-        watch = Watch(account, store.scratch_copy() if dry_run else store, inbox, junk, cutoffs, dry_run, tell)
+        watch = Watch(account, store.scratch_copy() if dry_run else store, names, cutoffs, dry_run, tell)
         # Two at once would take each other's moves for the user's.
         lock = f"{store.path}.{f'{account.user}@{account.host}'.replace(os.sep, '_')}"
         with exclusively(None if dry_run else lock, waits=False):

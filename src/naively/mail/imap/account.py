@@ -2,12 +2,14 @@
 
 import ipaddress
 import os
+import re
 import ssl
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from naively.errors import NaivelyError, listing, missing_extra
+from naively.errors import NaivelyError, missing_extra
 
 try:
     import imapclient
@@ -18,6 +20,17 @@ SECRET_VARIABLE = "NAIVELY_IMAP_PASSWORD"
 # What a connection raises when it breaks, or when the server refuses a command.
 FAILURES = (OSError, imapclient.exceptions.IMAPClientError)
 _TIMEOUT = 120
+# The response codes of RFC 9051, 7.1, that blame the credentials, and those of a server that is busy or unwell.
+_WRONG_LOGIN = r"(?i)\[(AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED)\]|invalid credentials"
+_BUSY = r"(?i)\[(ALERT|UNAVAILABLE|LIMIT|INUSE|SERVERBUG)\]|too many|try again|socket error"
+
+
+class PassingFault(NaivelyError):
+    """Trying again later may cure it."""
+
+
+class LoginRefused(NaivelyError):
+    """The server finds fault with the name or the secret."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +48,7 @@ class Account:
         if self.secret_command:
             done = subprocess.run(self.secret_command, shell=True, stdout=subprocess.PIPE, text=True)
             if done.returncode:
-                raise NaivelyError(f"The password command failed with status {done.returncode}.")
+                raise PassingFault(f"The password command failed with status {done.returncode}.")
             secret = done.stdout
         elif self.secret_file:
             with open(self.secret_file, encoding="utf-8-sig", errors="replace") as file:
@@ -43,7 +56,7 @@ class Account:
         else:
             secret = os.environ.get(SECRET_VARIABLE, "")
         if not (secret := secret.partition("\n")[0].removesuffix("\r")):
-            raise NaivelyError(
+            raise (PassingFault if self.secret_command else LoginRefused)(
                 f"There is no password. Set {SECRET_VARIABLE}, or give --password-file or --password-command."
             )
         return secret
@@ -54,7 +67,7 @@ class Account:
         except ValueError:
             return self.host == "localhost"
 
-    def connect(self) -> Any:
+    def connect(self, log: Callable[[str], None]) -> Any:
         if self.security == "none" and not self._is_local():
             raise NaivelyError("--security none would send the password in the clear. It is only for this machine.")
         secret, context = self._secret(), ssl.create_default_context(cafile=self.ca_file)
@@ -71,26 +84,18 @@ class Account:
             ) from None
         try:
             log_in = client.oauth2_login if self.is_oauth else client.login if secret.isascii() else client.plain_login
-            log_in(self.user, secret)
+            welcome = str(log_in(self.user, secret))
         except imapclient.exceptions.LoginError as error:
             client.shutdown()
-            if "UNAVAILABLE" in str(error):
-                raise ConnectionError("the server cannot check passwords for now") from None
-            raise NaivelyError(f"{self.host} refused the login of {self.user}. Check the password or token.") from None
+            refusal = f"{self.host} refused the login of {self.user}: {_words(str(error), secret)}."
+            if re.search(_BUSY, str(error)) and not re.search(_WRONG_LOGIN, str(error)):
+                raise PassingFault(refusal) from None
+            raise LoginRefused(f"{refusal} Check the password or token.") from None
+        if "[ALERT]" in welcome:
+            log(f"{self.host} says: {_words(welcome, secret)}.")
         return client
 
 
-def junk_folder(client: Any, given: str | None, inbox: str) -> str:
-    junk = _find_junk(client, given, inbox)
-    if junk.casefold() == inbox.casefold():
-        raise NaivelyError(f"{junk} cannot be both the Inbox and the junk folder. Check --inbox and --junk.")
-    return junk
-
-
-def _find_junk(client: Any, given: str | None, inbox: str) -> str:
-    if given and client.folder_exists(given):
-        return given
-    if not given and (found := client.find_special_folder(rb"\Junk")):
-        return str(found)
-    folders = [name for _, _, name in client.list_folders() if name != inbox]
-    raise NaivelyError(f"There is no folder {given or 'for junk'}. Name one of {listing(folders)} with --junk.")
+def _words(reply: str, secret: str) -> str:
+    """A server's reply, out of the Python spelling of bytes in which the library passes it on."""
+    return re.sub(r"""^\[?b['"]|['"]\]?$""", "", reply).replace(secret, "***").rstrip(".")

@@ -5,62 +5,138 @@ from dataclasses import dataclass
 from typing import Any
 
 from naively.errors import NaivelyError
+from naively.mail.imap.account import PassingFault
 from naively.mail.mime import LARGEST_MESSAGE
 
+UNSURE_KEYWORD = b"NaivelyUnsure"
+DELETED, DRAFT = rb"\deleted", rb"\draft"
 _UIDS_A_COMMAND, _BYTES_A_FETCH = 500, 1 << 23
+# The answer to a search is one line, which Python's imaplib cuts off at a megabyte.
+_UIDS_A_SEARCH = 50_000
+
+
+@dataclass(frozen=True)
+class Status:
+    validity: int
+    # The last UID that the folder has given out.
+    last: int
+    size: int
+    # It grows with every change, or is 0 on a server without CONDSTORE.
+    modseq: int
+    takes_keywords: bool
 
 
 @dataclass(frozen=True)
 class Fetched:
     uid: int
     data: bytes
-    # Replied to or flagged.
-    is_valued: bool
-    is_deleted: bool
+    # In lower case.
+    flags: frozenset[bytes]
+    delivered: float
+
+
+def _flags(found: dict[bytes, Any]) -> frozenset[bytes]:
+    return frozenset(flag.lower() for flag in found.get(b"FLAGS", ()) if isinstance(flag, bytes))
 
 
 class Folders:
-    def __init__(self, client: Any, is_dry: bool) -> None:
-        self._client, self._is_dry = client, is_dry
+    """Only the Inbox is opened for writing."""
+
+    def __init__(self, client: Any, inbox: str, is_dry: bool) -> None:
+        self._client, self._inbox, self._is_dry = client, inbox, is_dry
+        self._selected: str | None = None
+        self._validities: dict[str, int] = {}
         if not client.has_capability("MOVE") and not client.has_capability("UIDPLUS"):
             raise NaivelyError("This server has neither MOVE nor UIDPLUS, so moving one message could delete others.")
+        self._has_modseq = client.has_capability("ENABLE") and client.has_capability("CONDSTORE")
+        if self._has_modseq:
+            client.enable("CONDSTORE")
 
-    def open(self, folder: str, to_move: bool = False) -> tuple[int, int]:
-        """Select a folder. Returns its UIDVALIDITY, and the last UID that it has given out."""
-        found = self._client.select_folder(folder, readonly=self._is_dry or not to_move)
-        last = found[b"UIDNEXT"] - 1 if b"UIDNEXT" in found else max(self._client.search("ALL"), default=0)
-        return int(found[b"UIDVALIDITY"]), int(last)
+    def status(self, folder: str) -> Status:
+        """As it is now. It leaves the folder selected."""
+        found = self._client.select_folder(folder, readonly=self._is_dry or folder != self._inbox)
+        self._selected, size = folder, found[b"EXISTS"]
+        last = found[b"UIDNEXT"] - 1 if b"UIDNEXT" in found else max(self._client.search("*") if size else [0])
+        allowed = {flag.lower() for flag in found.get(b"PERMANENTFLAGS", [rb"\*"])}
+        takes_keywords = not allowed.isdisjoint([rb"\*", UNSURE_KEYWORD.lower()])
+        return Status(
+            found[b"UIDVALIDITY"], last, size, found.get(b"HIGHESTMODSEQ", 0) * self._has_modseq, takes_keywords
+        )
 
-    def between(self, after: int, last: int, *criteria: str) -> list[int]:
-        return sorted(self._client.search(["UID", f"{after + 1}:{last}", *criteria])) if last > after else []
+    def begin(self, folder: str) -> Status:
+        """The status, under whose UIDVALIDITY all further work on the folder is done."""
+        status = self.status(folder)
+        self._validities[folder] = status.validity
+        return status
 
-    def fetch(self, uids: Sequence[int]) -> Iterator[list[Fetched]]:
+    def _open(self, folder: str) -> Any:
+        if self._selected != folder and self.status(folder).validity != self._validities[folder]:
+            raise PassingFault(f"The server renumbered {folder} while it was being read.")
+        return self._client
+
+    def search(self, folder: str, after: int, last: int, *criteria: str, most: int | None = None) -> list[int]:
+        """The UIDs in a range, in order; or only so many of the newest."""
+        found: set[int] = set()
+        wanted = ["UID", f"{after + 1}:{last}", *criteria]
+        if last - after > _UIDS_A_SEARCH:
+            # UIDs can be far apart, so this goes by position. From the top, an expunge can only repeat a message.
+            self._selected = None
+            self._open(folder)
+            for top in range(self.status(folder).size, 0, -_UIDS_A_SEARCH):
+                found.update(self._client.search([f"{max(top - _UIDS_A_SEARCH, 0) + 1}:{top}", *wanted]))
+                if most and len(found) >= most:
+                    break
+        elif last > after:
+            found.update(self._open(folder).search(wanted))
+        return sorted(found)[-most if most else 0 :]
+
+    def _items(self, folder: str, uids: Sequence[int], item: str) -> Iterator[tuple[int, dict[bytes, Any]]]:
+        """Any of the messages may have gone meanwhile."""
         for start in range(0, len(uids), _UIDS_A_COMMAND):
-            some, size = [], 0
-            sizes = self._client.fetch(wanted := uids[start : start + _UIDS_A_COMMAND], ["RFC822.SIZE"])
-            for uid in wanted:
-                some.append(uid)
-                size += sizes.get(uid, {}).get(b"RFC822.SIZE") or 0
-                if size > _BYTES_A_FETCH or uid == wanted[-1]:
-                    yield self._fetch(some)
-                    some, size = [], 0
+            found = self._open(folder).fetch(some := uids[start : start + _UIDS_A_COMMAND], [item])
+            yield from ((uid, found[uid]) for uid in some if uid in found)
 
-    def _fetch(self, uids: list[int]) -> list[Fetched]:
-        found, fetched = self._client.fetch(uids, ["FLAGS", f"BODY.PEEK[]<0.{LARGEST_MESSAGE}>"]), []
-        for uid in uids:  # any of them may have gone meanwhile
+    def flags(self, folder: str, uids: Sequence[int]) -> dict[int, frozenset[bytes]]:
+        return {uid: _flags(found) for uid, found in self._items(folder, uids, "FLAGS")}
+
+    def sizes(self, folder: str, uids: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """How much of each message would be downloaded."""
+        found = self._items(folder, uids, "RFC822.SIZE")
+        return ((uid, min(items.get(b"RFC822.SIZE") or 0, LARGEST_MESSAGE)) for uid, items in found)
+
+    def fetch(self, folder: str, uids: Sequence[int]) -> Iterator[list[Fetched]]:
+        some: list[int] = []
+        total = 0
+        for uid, size in self.sizes(folder, uids):
+            some.append(uid)
+            total += size
+            if total > _BYTES_A_FETCH or len(some) == _UIDS_A_COMMAND:
+                yield self._fetch(folder, some)
+                some, total = [], 0
+        yield self._fetch(folder, some)
+
+    def _fetch(self, folder: str, uids: list[int]) -> list[Fetched]:
+        items = ["FLAGS", "INTERNALDATE", f"BODY.PEEK[]<0.{LARGEST_MESSAGE}>"]
+        found, fetched = self._open(folder).fetch(uids, items) if uids else {}, []
+        for uid in uids:
             if data := found.get(uid, {}).get(b"BODY[]<0>") or found.get(uid, {}).get(b"BODY[]"):
-                flags = set(found[uid].get(b"FLAGS", ()))
-                fetched.append(Fetched(uid, data, bool(flags & {rb"\Answered", rb"\Flagged"}), rb"\Deleted" in flags))
+                delivered = found[uid].get(b"INTERNALDATE")
+                fetched.append(Fetched(uid, data, _flags(found[uid]), delivered.timestamp() if delivered else 0.0))
         return fetched
 
-    def move(self, uid: int, target: str, is_copied: bool) -> None:
-        """`is_copied` finishes a move that was cut short after its copy."""
-        if self._is_dry:
+    def mark_unsure(self, uids: list[int]) -> None:
+        if uids and not self._is_dry:
+            self._open(self._inbox).add_flags(uids, [UNSURE_KEYWORD], silent=True)
+
+    def move(self, uids: list[int], target: str, are_copied: bool = False) -> None:
+        """Out of the Inbox. `are_copied` finishes a move that was cut short after its copy."""
+        if self._is_dry or not uids:
             return
-        if self._client.has_capability("MOVE") and not (is_copied and self._client.has_capability("UIDPLUS")):
-            self._client.move([uid], target)
+        client = self._open(self._inbox)
+        if client.has_capability("MOVE") and not (are_copied and client.has_capability("UIDPLUS")):
+            client.move(uids, target)
             return
-        if not is_copied:
-            self._client.copy([uid], target)
-        self._client.delete_messages([uid], silent=True)
-        self._client.uid_expunge([uid])
+        if not are_copied:
+            client.copy(uids, target)
+        client.delete_messages(uids, silent=True)
+        client.uid_expunge(uids)

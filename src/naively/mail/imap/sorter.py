@@ -1,198 +1,181 @@
 """One pass over an account: learn what the user has done since the last, and move new spam.
 
-The store remembers where each message was last seen, by its digest, which a move or a new UIDVALIDITY leaves
-alone. Each lesson is committed with that record, and each move is recorded before it is made. So a pass can be
-killed anywhere, and a move of ours is never taken for the user's.
+Each lesson is committed with the record of where its message was seen, and each move is recorded before it is made.
+So a pass can be killed anywhere, and a move of ours is never taken for the user's.
 """
 
-import json
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from naively.mail.engine import Engine, Tokens
-from naively.mail.imap.folders import Fetched, Folders
-from naively.mail.labels import HAM, SPAM
-from naively.mail.learning import learn
-from naively.mail.stamp import header_end
+from naively.mail.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.imap.cases import case_of
+from naively.mail.imap.folders import DRAFT, Folders
+from naively.mail.imap.layout import Layout
+from naively.mail.imap.ledger import Copy, Cursor, Ledger
+from naively.mail.imap.reader import Folder, Reader, Sighting
+from naively.mail.imap.rules import Case, rule_for
+from naively.mail.imap.traffic import Traffic
+from naively.mail.labels import SPAM
+from naively.mail.learning import label_of, learn, retune
 from naively.mail.store import Store
-from naively.mail.texts import Texts, texts_of
-from naively.mail.verdict import DERIVED, Cutoffs, judge_stored
-
-_WORTH_COMPILING = 100
-_FILTERED = rb"(?m)^x-(naively-verdict|spam-flag|spam-status|spam|bogosity): *(?:spam|yes)"
+from naively.mail.verdict import Cutoffs, Verdict, judge_one
 
 
-@dataclass
-class Cursor:
-    """How far a folder has been read. Up to `settled`, it held what it held on the first run."""
-
-    validity: int
-    done: int
-    settled: int
-
-
-@dataclass
-class Whereabouts:
-    """A message's last [UIDVALIDITY, UID] in each folder, if it is still taken to be there."""
-
-    inbox: list[int] | None = None
-    junk: list[int] | None = None
-    # Where it was in the Inbox when we decided to move it.
-    moved_from: list[int] | None = None
-
-
-@dataclass
 class Sorter:
-    store: Store
-    folders: Folders
-    account: str
-    inbox: str
-    junk: str
-    on_move: Callable[[str, float], None]
-    cutoffs: Cutoffs = DERIVED
-    engine: Engine = field(default_factory=Engine)
-    outcomes: Counter[str] = field(default_factory=Counter)
+    """`on_move` is told the subject of each message that is moved, and its probability of spam."""
 
-    def _get(self, name: object) -> Any:
-        row = self.store.db.execute(
-            "SELECT state FROM watched WHERE account = ? AND name = ?", (self.account, str(name))
-        ).fetchone()
-        return row and json.loads(row[0])
+    def __init__(
+        self,
+        store: Store,
+        folders: Folders,
+        ledger: Ledger,
+        layout: Layout,
+        cutoffs: Cutoffs,
+        on_move: Callable[[str, float], None],
+    ) -> None:
+        self._store, self._folders, self._ledger = store, folders, ledger
+        self._layout, self._cutoffs, self._on_move = layout, cutoffs, on_move
+        self._traffic = ledger.get(Traffic, "traffic") or Traffic()
+        self.reader = Reader(store, folders, ledger)
+        self.is_first = ledger.get(Cursor, f"folder {layout.inbox}") is None
+        # How many messages were learned as "ham" and "spam", and how many were "moved" and marked "unsure".
+        self.outcomes: Counter[str] = Counter()
+        # Of what was in the Inbox on the first run, by digest.
+        self.subjects: dict[int, str] = {}
 
-    def _put(self, name: object, state: Any) -> None:
-        self.store.db.execute(
-            "INSERT OR REPLACE INTO watched VALUES (?, ?, ?)",
-            (self.account, str(name), json.dumps(state, default=vars)),
-        )
-
-    def _cursor(self, folder: str) -> tuple[Cursor, int]:
-        validity, last = self.folders.open(folder)
-        stored = self._get(f"folder {folder}")
-        cursor = Cursor(**stored) if stored else Cursor(validity, 0, last)
-        if cursor.validity != validity:
-            cursor = Cursor(validity, 0, last if cursor.done < cursor.settled else 0)
-        return cursor, last
-
-    def _save(self, folder: str, cursor: Cursor, done: int) -> None:
-        cursor.done = max(cursor.done, done)
-        self.store.write(lambda: self._put(f"folder {folder}", cursor))
-
-    def _read(self, uids: Sequence[int]) -> Iterator[tuple[list[Fetched], Texts, Tokens]]:
-        if len(uids) > _WORTH_COMPILING:
-            from naively.mail.compiled import CompiledEngine
-
-            self.engine = CompiledEngine()
-        for batch in filter(None, self.folders.fetch(uids)):
-            yield (
-                batch,
-                (texts := texts_of((("", one.data) for one in batch), True, self.store.has_former())),
-                self.engine.tokens(texts),
-            )
-
-    def _learn(self, tokens: Tokens, messages: list[int], label: int) -> None:
-        if messages:
-            found = learn(self.engine, self.store, [(tokens.one(message), label) for message in messages])
-            self.outcomes["spam" if label == SPAM else "ham"] += found["learned"] + found["moved"]
-
-    def run(self) -> Counter[str]:
-        """Returns how many messages were learned as "ham" and "spam", and how many were "moved"."""
-        self.outcomes = Counter()
+    def run(self) -> None:
+        layout = self._layout
         # The Inbox's end is fixed first, so whatever the user rescues during this pass waits for the next.
-        inbox, inbox_last = self._cursor(self.inbox)
-        arrived = self.folders.between(inbox.done, inbox_last, "UNDELETED")
-        vanished = (
-            inbox_last - inbox.done - len(arrived)
-            if inbox.done >= inbox.settled and self._get(f"folder {self.inbox}") == vars(inbox)
-            else 0
-        )
-        junk, junk_last = self._cursor(self.junk)
-        self._save(self.inbox, inbox, 0)
-        self._save(self.junk, junk, 0)
-        in_junk = self.folders.between(0, junk_last, "UNDELETED")
-        for batch, _, tokens in self._read([uid for uid in in_junk if uid > junk.done]):
-            vanished = self.store.write(partial(self._note_junk, batch, tokens, junk, vanished))
-        self._save(self.junk, junk, junk_last)
-        if self.folders.open(self.inbox, to_move=True)[0] == inbox.validity:
-            still_junk = {(junk.validity, uid) for uid in in_junk}
-            for batch, texts, tokens in self._read(self.folders.between(inbox.done, inbox_last)):
-                moves = self.store.write(partial(self._note_inbox, batch, tokens, inbox, still_junk))
-                for message, is_copied, probability in moves:
-                    self.folders.move(batch[message].uid, self.junk, is_copied)
-                    self.on_move(texts.field(message, 0), probability)
-                self.outcomes["moved"] += len(moves)
-                self._save(self.inbox, inbox, batch[-1].uid)
-            self._save(self.inbox, inbox, inbox_last)
-            self._learn_valued(inbox)
-        return self.outcomes
+        roles = [(layout.inbox, INBOX), (layout.junk, JUNK), (layout.sent, SENT)]
+        roles += [(name, ARCHIVE) for name in layout.archives]
+        inbox, *others = [self.reader.begin(name, role, self.is_first) for name, role in roles if name]
+        self._traffic.held_to = min(self._traffic.held_to, inbox.status.last)  # the Inbox may have been renumbered
+        self._save(inbox, *others)
+        for folder in others:
+            self._read(folder)
+        self._hold_back()
+        self._read(inbox)
+        if layout.all_mail:
+            self._read_all_mail(layout.all_mail)
+        if self.outcomes["moved"]:
+            # If the user emptied Junk before we had seen our moves there, they would seem to be rescues.
+            self._read(self.reader.begin(layout.junk, JUNK, is_first_run=False))
+            self._hold_back()
+        self._traffic.end_pass(inbox.cursor.done)
+        self._save()
+        retune(self.reader.engine, self._store)
 
-    def _note_junk(self, batch: list[Fetched], tokens: Tokens, cursor: Cursor, vanished: int) -> int:
-        """`vanished` is how many messages came to the Inbox and left it unseen by us. Returns what is left of it."""
-        lessons = []
-        for message, (one, digest) in enumerate(zip(batch, tokens.digests, strict=True)):
-            known = Whereabouts(**self._get(digest) or {})
-            is_stranger = known == Whereabouts()
-            # A stranger may be the user's quick move, or the work of a filter on the server, which may be us.
-            marks = re.findall(_FILTERED, one.data[: header_end(one.data)].lower())
-            is_quick_move = is_stranger and vanished > 0 and not marks
-            is_old = one.uid <= cursor.settled and is_stranger and b"naively-verdict" not in marks
-            if is_old or is_quick_move or (known.inbox and not known.junk and not known.moved_from):
-                lessons.append(message)
-            vanished -= is_quick_move
-            self._put(digest, Whereabouts(None, [cursor.validity, one.uid], known.moved_from))
-        self._learn(tokens, lessons, SPAM)
-        self._save(self.junk, cursor, batch[-1].uid)
-        return vanished
+    def _save(self, *folders: Folder) -> None:
+        self._ledger.put({f"folder {folder.name}": folder.cursor for folder in folders} | {"traffic": self._traffic})
 
-    def _note_inbox(
-        self, batch: list[Fetched], tokens: Tokens, cursor: Cursor, still_junk: set[tuple[int, int]]
-    ) -> list[tuple[int, bool, float]]:
-        """Returns the moves to make: each message, whether Junk has a copy already, and its probability of spam."""
-        lessons, moves, verdicts = [], [], None
-        if batch[-1].uid > cursor.settled:
-            verdicts = judge_stored(self.engine, tokens, self.store).verdicts(tokens)
-        for message, (one, digest) in enumerate(zip(batch, tokens.digests, strict=True)):
-            known, here = Whereabouts(**self._get(digest) or {}), [cursor.validity, one.uid]
-            is_in_junk = known.junk is not None and tuple(known.junk) in still_junk
-            is_new = (
-                known == Whereabouts()
-                and one.uid > cursor.settled
-                and not one.is_deleted
-                and self.store.label_of(digest) != HAM
-            )
-            if (
-                verdicts
-                and not one.is_valued
-                and (known.moved_from == here or (is_new and verdicts[message].label(self.cutoffs) == "spam"))
+    def _hold_back(self) -> None:
+        """Mail that has left Junk or the Archive unseen may be any of what has come to the Inbox by now."""
+        if self._layout.trash:
+            self._traffic.note_trash(self._folders.status(self._layout.trash).last)
+        if self._traffic.has_vanished:
+            self._traffic.held_to = self._folders.status(self._layout.inbox).last
+            self._traffic.has_vanished = False
+
+    def _read_all_mail(self, name: str) -> None:
+        cursor = self._ledger.get(Cursor, f"folder {name}")
+        if cursor is None or cursor.done < cursor.settled:
+            folder = self.reader.begin(name, ARCHIVE, is_first_run=True)
+            for batch in self.reader.sightings(
+                folder, self._folders.search(name, folder.cursor.done, folder.cursor.settled)
             ):
-                moves.append((message, is_in_junk, verdicts[message].probability))
-                self._put(digest, Whereabouts(None, known.junk, here))
-                continue
-            # Under a new UIDVALIDITY, a move that we never made looks like one that was undone.
-            is_undone = (
-                known.moved_from is not None
-                and known.moved_from[0] == cursor.validity
-                and known.moved_from[1] < one.uid
-            )
-            is_rescued = not is_in_junk and not known.inbox and (known.junk is not None or is_undone)
-            if not one.is_deleted and (is_rescued or (one.uid <= cursor.settled and not is_in_junk)):
-                lessons.append(message)
-            if not one.is_deleted:
-                self._put(digest, Whereabouts(here, known.junk if is_in_junk else None))
-        self._learn(tokens, lessons, HAM)
-        return moves
+                self._decide(folder, [one for one in batch if one.is_stranger])
+            folder.cursor.done = folder.cursor.settled
+            self._save(folder)
 
-    def _learn_valued(self, cursor: Cursor) -> None:
-        """A reply or a flag marks ham, once."""
-        name, valued = (
-            f"valued {self.inbox}",
-            self.folders.between(0, cursor.done, "UNDELETED", "OR", "ANSWERED", "FLAGGED"),
-        )
-        validity, before = self._get(name) or (None, [])
-        for batch, _, tokens in self._read(sorted(set(valued) - set(before if validity == cursor.validity else ()))):
-            self._learn(tokens, list(range(len(batch))), HAM)
-        if [validity, before] != [cursor.validity, valued]:
-            self.store.write(lambda: self._put(name, [cursor.validity, valued]))
+    def _read(self, folder: Folder) -> None:
+        cursor, last = folder.cursor, folder.status.last
+        for batch in self.reader.sightings(folder, self.reader.with_new_marks(folder)):
+            self._decide(folder, batch)
+        cursor.modseq = folder.status.modseq
+        arrivals = self._folders.search(folder.name, cursor.done, last)
+        are_rescues = len(arrivals) == last - cursor.done and self._traffic.are_all_rescues(len(arrivals))
+        for batch in self.reader.sightings(folder, arrivals):
+            self._decide(folder, batch, are_rescues)
+            self._advance(folder, batch[-1].message.uid, [one.message.uid for one in batch if not one.is_deleted])
+        self._advance(folder, last, [])
+
+    def _advance(self, folder: Folder, last: int, present: list[int]) -> None:
+        """Up to this UID, whatever is not present came and went unseen."""
+        first = max(folder.cursor.done, folder.cursor.listed)
+        self._traffic.note_arrivals(folder.role, max(last - first, 0), sum(uid > first for uid in present))
+        folder.cursor.done = max(folder.cursor.done, last)
+        self._save(folder)
+
+    def _decide(self, folder: Folder, batch: list[Sighting], are_rescues: bool = False) -> None:
+        """Learn from some messages, and then judge those that are new in the Inbox and untouched."""
+        cases, untouched, unfinished = [], [], []
+        for one in batch:
+            if self._is_unfinished(one):
+                unfinished.append(one)
+            elif not one.is_deleted and DRAFT not in one.message.flags:
+                case = case_of(one, self.reader, self._traffic, are_rescues, self._looks_like_ham)
+                if case.is_untouched and not rule_for(case) and label_of(self._store, one.tokens) in (None, SPAM):
+                    untouched.append(one)
+                else:
+                    cases.append((one, case))
+        self._store.write(partial(self._record, folder, cases))
+        if untouched or unfinished:
+            self._sort(folder, untouched, unfinished)
+
+    def _is_unfinished(self, one: Sighting) -> bool:
+        """A move that was cut short stands if its copy is in Junk, or else if the user has done nothing since."""
+        if one.folder.role != INBOX or one.known.moved_from != one.place:
+            return False
+        return self.reader.is_at(JUNK, one.known.junk) or not (one.marks or one.is_deleted or one.known.junk)
+
+    def _verdict(self, one: Sighting) -> Verdict:
+        return judge_one(self.reader.engine, one.message.data, self._store)
+
+    def _looks_like_ham(self, one: Sighting) -> bool:
+        return (verdict := self._verdict(one)).log_odds < 0 and not verdict.is_padded
+
+    def _record(self, folder: Folder, cases: list[tuple[Sighting, Case]]) -> None:
+        lessons = []
+        for one, case in cases:
+            before, rule = label_of(self._store, one.tokens), rule_for(case)
+            # A keyword that is there at first sight may be older than the lesson that the store holds.
+            is_later = bool(case.came_from) or one.known.marks is not None
+            if rule and before != rule.label and (before is None or (rule.overrules and is_later)):
+                lessons.append((one.tokens, rule.label))
+                self.outcomes["spam" if rule.label == SPAM else "ham"] += 1
+            if case.is_original and folder.role == INBOX:
+                self.subjects[one.tokens.digests[0]] = one.subject
+        if lessons:
+            learn(self.reader.engine, self._store, lessons, tunes=False)
+        self._note_places([one for one, _ in cases], [])
+        self._save(folder)
+
+    def _note_places(self, seen: list[Sighting], to_move: list[Sighting]) -> None:
+        records: dict[object, object] = {}
+        for one in seen:
+            (digest,), role = one.tokens.digests, one.folder.role
+            one.known.marks = sorted(one.marks)
+            if role == INBOX:
+                one.known.inbox, one.known.moved_from = (None, one.place) if one in to_move else (one.place, None)
+            elif role != SENT:
+                setattr(one.known, role, one.place)
+            records |= {digest: one.known, one.folder.copy_name(one.message.uid): Copy(digest, one.known.marks)}
+        self._ledger.put(records)
+
+    def _sort(self, inbox: Folder, untouched: list[Sighting], unfinished: list[Sighting]) -> None:
+        retune(self.reader.engine, self._store)
+        verdicts = {one: self._verdict(one) for one in (*unfinished, *untouched)}
+        labels = {one: verdicts[one].label(self._cutoffs) for one in untouched if not verdicts[one].reason}
+        spam = [one for one in labels if labels[one] == "spam" and one.message.uid > self._traffic.held_to]
+        unsure = [one.message.uid for one in labels if labels[one] != "ham" and one not in spam]
+        if inbox.status.takes_keywords:
+            self._folders.mark_unsure(unsure)
+            self.outcomes["unsure"] += len(unsure)
+        self._note_places(untouched, spam)
+        for one in unfinished:
+            self._folders.move([one.message.uid], self._layout.junk, self.reader.is_at(JUNK, one.known.junk))
+        self._folders.move([one.message.uid for one in spam], self._layout.junk)
+        for one in (*unfinished, *spam):
+            self._on_move(one.subject, verdicts[one].probability)
+            self.outcomes["moved"] += 1
