@@ -1,4 +1,4 @@
-"""Fits the constants in naively/mail/tuning.py. The cut-off depends on the weights, so copy those in and run it again."""
+"""Fits the constants in naively/mail/scoring/tuning.py. The cut-off depends on the weights, so copy those in and run it again."""
 
 import tempfile
 
@@ -8,11 +8,11 @@ from scipy.optimize import differential_evolution
 from benchmarks import mail_safety
 from benchmarks.corpora import mail_index
 from naively.mail.evaluation import Replay
-from naively.mail.fields import BODY, CORRESPONDENT, FIELDS, THREAD
-from naively.mail.labels import LABELS
-from naively.mail.tuner import fit_weights
-from naively.mail.tuning import CUTOFF_RULE, scarcity, spam_cutoff
-from naively.mail.verdict import judge_of
+from naively.mail.message.fields import BODY, CORRESPONDENT, FIELDS, THREAD
+from naively.mail.scoring.labels import LABELS
+from naively.mail.scoring.tuner import fit_weights
+from naively.mail.scoring.tuning import CUTOFF_RULE, scarcity, spam_cutoff
+from naively.mail.scoring.verdict import judge_of
 
 STREAMS = ["spamassassin", "trec07-early", *(f"enron-spam/enron{user}" for user in range(1, 7))]
 # The prior's mean and deviation. Headers are held tight: they part each corpus's ham and spam by accidents of origin.

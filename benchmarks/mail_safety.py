@@ -14,13 +14,13 @@ import numpy as np
 
 from benchmarks.corpora import mail_index
 from benchmarks.measuring import NAIVELY, print_table
-from naively.mail.compiled import CompiledEngine
-from naively.mail.fields import subject_and_body
-from naively.mail.labels import HAM, SPAM
-from naively.mail.learning import learn
-from naively.mail.store import Store
-from naively.mail.texts import texts_of
-from naively.mail.verdict import judge_of
+from naively.mail.message.fields import subject_and_body
+from naively.mail.message.texts import texts_of
+from naively.mail.scoring.compiled import CompiledEngine
+from naively.mail.scoring.labels import HAM, SPAM
+from naively.mail.scoring.verdict import judge_of
+from naively.mail.store.database import Store
+from naively.mail.store.learning import learn
 from tests import tangled
 
 CORPORA = {"SpamAssassin": "spamassassin", "Enron 1": "enron-spam/enron1", "trec07-early": "trec07-early"}

@@ -19,10 +19,10 @@ from types import SimpleNamespace
 import imapclient
 from mailbag import message
 
-from naively.mail.engine import Engine
-from naively.mail.labels import LABELS
-from naively.mail.learning import label_of, lessons_of
-from naively.mail.store import Store
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import LABELS
+from naively.mail.store.database import Store
+from naively.mail.store.learning import label_of, lessons_of
 
 PASSWORD = "s3cret pass"
 _users = count()

@@ -18,10 +18,10 @@ import naively
 from naively import InputError, NaiveBayes
 from naively.estimator import wrap
 from naively.families.blended import tokens
-from naively.files.judging import learn_files
-from naively.files.request import Request
-from naively.model import Model
-from naively.settings import Settings
+from naively.model.model import Model
+from naively.model.settings import Settings
+from naively.readers.request import Request
+from naively.workflows.judging import learn_files
 
 QUERY = mixed_table(99)[0]
 

@@ -32,11 +32,12 @@ def __getattr__(name: str) -> object:
 
     if name in ("dask", "plots", "sklearn"):
         return import_module(f"naively.{name}")
-    if name in __all__:
+    if name[:1].isupper() or name in __all__:
         for home in ("errors", "families", "estimator"):
-            if found := getattr(import_module(f"naively.{home}"), name, None):
-                globals()[name] = found
-                return found
+            module = import_module(f"naively.{home}")
+            if hasattr(module, name) and name in (*__all__, *getattr(module, "__all__", ())):
+                globals()[name] = getattr(module, name)
+                return globals()[name]
     raise AttributeError(f"module 'naively' has no attribute {name!r}")
 
 

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+# Beyond this, sums of squares could overflow.
+LARGEST_VALUE = 1e100
 
 
 def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:

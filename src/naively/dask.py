@@ -3,16 +3,16 @@
 import warnings
 from typing import Any
 
-from naively.cluster import Shard, delayed, merged
 from naively.columns.cells import spell
 from naively.columns.containers import as_table
 from naively.columns.table import Origin
 from naively.errors import InputError, Notice, suggest
 from naively.estimator import NaiveBayes, wrap
-from naively.model import Model
-from naively.notes import notes_on
-from naively.schema import Schema
-from naively.settings import Settings
+from naively.model.model import Model
+from naively.model.notes import notes_on
+from naively.model.schema import Schema
+from naively.model.settings import Settings
+from naively.workflows.cluster import Shard, delayed, merged
 
 
 def _plan(partition: Any, aside: list[str], settings: Settings) -> Schema:
@@ -47,9 +47,11 @@ def fit(estimator: NaiveBayes, frame: Any, target: str, weight: str | None = Non
 def _predict(partition: Any, model: Model) -> Any:
     import pandas
 
-    probabilities = model.probabilities(as_table(partition))
+    probabilities = model.predictor.probabilities(as_table(partition))
     answers = pandas.DataFrame(probabilities, partition.index, [f"p_{spell(label)}" for label in model.classes])
-    answers.insert(0, "prediction", pandas.Series(model.classes, dtype=None).take(model.decide(probabilities)).array)
+    answers.insert(
+        0, "prediction", pandas.Series(model.classes, dtype=None).take(model.predictor.decide(probabilities)).array
+    )
     return answers
 
 

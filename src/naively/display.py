@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from html import escape
 from typing import Any
 
@@ -11,6 +12,8 @@ from naively.errors import printable
 
 _WIDEST_CELL = 48
 _ROWS_SHOWN = 10
+# The seconds since 1970 that a date can have.
+_EARLIEST, _LATEST = -6e10, 2.5e11
 _IS_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?%?|-?inf|")
 
 
@@ -39,6 +42,11 @@ def one_line(value: object, width: int = _WIDEST_CELL) -> str:
 def number(value: float) -> str:
     """As people would write it: whole if it is, and otherwise with six significant digits."""
     return str(int(value)) if abs(value) < 1e15 and float(value).is_integer() else f"{value:.6g}"
+
+
+def spell_date(seconds: float) -> str:
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=int(min(max(seconds, _EARLIEST), _LATEST)))
+    return str(moment.replace(tzinfo=None)).removesuffix(" 00:00:00")
 
 
 def text_table(rows: Iterable[Sequence[object]], header: Sequence[object] = (), width: int = _WIDEST_CELL) -> list[str]:

@@ -26,14 +26,19 @@ class Notice(UserWarning):
     """Something was decided for the user, who should know of it."""
 
 
-def suggest(wrong: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the nearest choice, or else lists a few."""
+def did_you_mean(wrong: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, or nothing if none is near."""
     from difflib import get_close_matches
 
     names = {str(choice).casefold(): str(choice) for choice in choices}
-    if close := get_close_matches(str(wrong).casefold(), names, n=1):
-        return f'Did you mean "{names[close[0]]}"?'
-    return f"Choose from {listing(names.values())}."
+    close = get_close_matches(str(wrong).casefold(), names, n=1)
+    return f'Did you mean "{names[close[0]]}"?' if close else ""
+
+
+def suggest(wrong: object, choices: Iterable[object], otherwise: str = "") -> str:
+    """A sentence that offers the nearest choice, or else lists a few and adds `otherwise`."""
+    choices = list(choices)
+    return did_you_mean(wrong, choices) or f"Choose from {listing(choices)}. {otherwise}".rstrip()
 
 
 def listing(items: Iterable[object], most: int = 12, widest: int = 60) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from naively import revising
+from naively.analysis.contributions import contributions
 from naively.analysis.evaluation import Evaluation
 from naively.analysis.explanation import Explanation, explain
+from naively.analysis.frames import frame
 from naively.analysis.inspection import Inspection
 from naively.analysis.steps import Steps, steps
 from naively.arrays import Array
@@ -19,10 +20,11 @@ from naively.columns.containers import as_table
 from naively.columns.table import Table
 from naively.display import ByRow
 from naively.errors import InputError, Notice
-from naively.files import model_file
-from naively.model import Model
-from naively.notes import notes_on
-from naively.settings import Settings
+from naively.model import forgetting, merging
+from naively.model.model import Model
+from naively.model.notes import notes_on
+from naively.model.settings import Settings
+from naively.storage import model_file
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,62 +67,86 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.costs = costs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone."""
+        """Learn from these rows alone.
+
+        `X` has shape (rows, columns), and `y` and `sample_weight` (rows,). A weight of 2 equals a repeated row.
+        """
         model = Model(self._settings())
         _learn(model, as_table(X), y, sample_weight, None)
         model.settings.check_labels(model.classes)
-        model.derived()
+        model.snapshot()
+        self.__dict__.pop("_shown_names", None)
         self.model_ = model
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from more rows. New classes, categories and words are welcome, so `classes` is never needed."""
+        """Learn from more rows, given as to `fit`.
+
+        New classes, categories and words are welcome, so `classes` is never needed.
+        """
         model = self.model_ if hasattr(self, "model_") else Model(self._settings())
         _learn(model, as_table(X), y, sample_weight, classes)
         self.model_ = model
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Undo rows that were learned. If the counts show that they never were, the model stays as it was."""
-        revising.forget(self._fitted(), as_table(X), _flat(y), sample_weight)
+        """Undo rows that were learned, given as to `fit`.
+
+        If the counts show that they never were, the model stays as it was.
+        """
+        forgetting.forget(self._fitted(), as_table(X), _flat(y), sample_weight)
         return self
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
-        """Accuracy, precision and recall, the confusion matrix, log-loss, AUC and calibration on labelled rows."""
-        (evaluation := Evaluation(self.classes_)).add(self._fitted(), as_table(X), _flat(y))
+        """Accuracy, precision, recall, confusion matrix, log-loss, AUC and calibration on rows `X` labelled `y`."""
+        predictor = self._fitted().predictor
+        (evaluation := Evaluation(predictor.classes)).add(predictor, as_table(X), _flat(y))
         if note := evaluation.check():
             warnings.warn(note, Notice, stacklevel=2)
         return evaluation
 
     def predict(self, X: Any) -> Array:
-        model = self._fitted()
-        return model.classes.take(model.decide(model.probabilities(as_table(X))))
+        """The (rows,) most probable classes; or, with `costs`, those of least expected cost."""
+        predictor = self._fitted().predictor
+        return predictor.classes.take(predictor.decide(predictor.probabilities(as_table(X))))
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, of shape (rows, classes), in the order of `classes_`."""
-        return self._fitted().probabilities(as_table(X))
+        return self._fitted().predictor.probabilities(as_table(X))
 
     def predict_log_proba(self, X: Any) -> Array:
-        return self._fitted().log_probabilities(as_table(X))
+        """The natural logarithm of `predict_proba`, of shape (rows, classes)."""
+        return self._fitted().predictor.log_probabilities(as_table(X))
 
     def explain(self, X: Any, against: Any = None) -> list[Explanation]:
-        """The evidence for each row's prediction against the runner-up, or against the class that is named."""
-        return ByRow(explain(self._fitted(), as_table(X), against))
+        """For each row of `X`, the evidence for its prediction against the runner-up, or the class `against`."""
+        return ByRow(explain(self._fitted().predictor, as_table(X), against))
+
+    def contributions(self, X: Any, of: Any = None) -> Any:
+        """A frame of shape (rows, columns + 1): each column's part of the log-odds, and last the `baseline`.
+
+        A row sums to the log-odds of the class `of` against the likeliest other. By default that is `classes_[1]` if
+        there are two, and otherwise the row's prediction.
+        """
+        return frame(
+            contributions(self._fitted().predictor, as_table(X), of), index=X.index if hasattr(X, "iloc") else None
+        )
 
     def steps(self, X: Any) -> list[Steps]:
-        """Each row's calculation as a textbook sets it out: counts, fractions, product and posterior."""
-        return ByRow(steps(self._fitted(), as_table(X)))
+        """For each row of `X`, its calculation as a textbook sets it out: counts, fractions, product and posterior."""
+        return ByRow(steps(self._fitted().snapshot(), as_table(X)))
 
     def inspect(self, top: int = 10) -> Inspection:
-        """Priors, column weights, likelihoods, and the `top` most telling values of each class."""
-        return Inspection(self._fitted(), top)
+        """Priors, each column's importance and effects, and the `top` most telling values of each class."""
+        return Inspection(self._fitted().snapshot(), top)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model for `naively.load` and the command line. An old file stays whole until the new one is."""
+        """Write the model to `path`, for `naively.load` and the command line. An old file stays whole meanwhile."""
         model_file.save(self._fitted(), path)
 
     @property
     def classes_(self) -> Array:
+        """The (classes,) labels, sorted."""
         return self._fitted().classes
 
     @property
@@ -130,6 +156,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def class_prior_(self) -> Array:
+        """The (classes,) probabilities before any evidence."""
         return self._fitted().prior
 
     @property
@@ -144,20 +171,28 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
+        """How many columns it learned from."""
         return len(self._fitted().schema.names)
 
     @property
-    def feature_names_in_(self) -> Array:
+    def feature_names_in_(self) -> Any:
+        """The (columns,) names, if they had any. Tools such as SHAP assign to it, which changes no matching."""
+        if "_shown_names" in vars(self):
+            return self._shown_names
         if isinstance(names := self._fitted().schema.names, range):
             raise AttributeError("The columns that this model learned from had no names.")
         return np.array(names, object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        self._shown_names = names
 
     @property
     def columns_(self) -> dict[str | int, str]:
         """The name of each column's family, or "ignore"."""
         schema = self._fitted().schema
         families = {name: part.family.name for part in reversed(schema.parts) for name in part.columns}
-        return {name: families.get(name, "ignore") for name in schema.names}
+        return {schema.title or name: families.get(name, "ignore") for name in schema.names}
 
     def _settings(self) -> Settings:
         return Settings.of(self.columns, self.alpha, self.tune, self.priors, self.costs)
@@ -201,12 +236,12 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
 
 
 def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
-    """A new model, as if it had seen the data of them all. Their settings must agree."""
-    return wrap(revising.merge([model._fitted() for model in models]))
+    """A new model, as if it had seen the data of all these `models`. Their settings must agree."""
+    return wrap(merging.merge([model._fitted() for model in models]))
 
 
 def load(path: str | os.PathLike[str]) -> NaiveBayes:
-    """Read a model that `save` or the command line wrote. The file holds only data, and is checked first."""
+    """Read the model that `save` or the command line wrote at `path`. It holds only data, and is checked first."""
     return wrap(model_file.load(path))
 
 

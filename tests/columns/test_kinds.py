@@ -10,7 +10,7 @@ import naively
 from naively import NaiveBayes
 from naively.columns.containers import as_table
 from naively.columns.dates import parse_dates
-from naively.columns.kinds import Unusable, infer_kind
+from naively.columns.kinds import SetAside, infer_kind
 from naively.columns.numbers import UnreadableCell, parse_numbers
 from naively.columns.reading import Kind
 
@@ -24,9 +24,9 @@ N = 300
         ("year", range(1700, 1700 + N), Kind.NUMBER),
         ("paid", [7 * row for row in range(N)], Kind.NUMBER),
         ("price", ["1,200.50", "$3", "n/a"] * 100, Kind.NUMBER),
-        ("passenger", range(1, N + 1), Unusable.ID),
-        ("CustomerID", [7 * row for row in range(N)], Unusable.ID),
-        ("order", [f"A-{row}" for row in range(N)], Unusable.ID),
+        ("passenger", range(1, N + 1), SetAside.ID),
+        ("CustomerID", [7 * row for row in range(N)], SetAside.ID),
+        ("order", [f"A-{row}" for row in range(N)], SetAside.ID),
         ("shop_id", [f"s{row % 9}" for row in range(N)], Kind.CATEGORY),
         ("zip", ["02134", "10001", "94110"] * 100, Kind.CATEGORY),
         ("flag", [True, False] * 150, Kind.CATEGORY),
@@ -35,7 +35,7 @@ N = 300
         ("title", [f"第{row}场足球比赛很精彩" for row in range(N)], Kind.TEXT),
         ("day", [datetime.date(2020, 1, 1 + row % 28) for row in range(N)], Kind.DATE),
         ("day", ["3 March 2021", "Apr 5, 2020", "2020-01-31"] * 100, Kind.DATE),
-        ("nothing", [None] * N, Unusable.EMPTY),
+        ("nothing", [None] * N, SetAside.EMPTY),
     ],
 )
 def test_kinds(name, values, expected):

@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from naively.files import delimited
-from naively.files.data_file import read_batches
-from naively.files.request import Request
+from naively.readers import delimited
+from naively.readers.data_file import read_batches
+from naively.readers.request import Request
 
 
 @pytest.fixture

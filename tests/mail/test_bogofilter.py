@@ -9,7 +9,7 @@ import pytest
 from mailbag import message, write_mbox
 
 from naively.mail.bogofilter import spamicity_of
-from naively.mail.verdict import Verdict
+from naively.mail.scoring.verdict import Verdict
 
 SPAM, HAM, UNSURE, ERROR = range(4)
 

@@ -19,7 +19,7 @@ from mailbag import message
 
 from naively.mail.imap import cases, folders, reader
 from naively.mail.imap.rules import RULES
-from naively.mail.labels import LABELS
+from naively.mail.scoring.labels import LABELS
 
 
 @pytest.fixture(scope="module", params=[None, "UIDPLUS"], ids=["with MOVE and CONDSTORE", "with UID EXPUNGE"])

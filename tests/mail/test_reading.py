@@ -13,13 +13,13 @@ import pytest
 from mailbag import mbox, message
 from tangled import KINDS, multipart
 
-from naively.mail.compiled import CompiledEngine
-from naively.mail.engine import Engine, mail_table
-from naively.mail.fields import FIELDS, fields_of
-from naively.mail.mailboxes import split
-from naively.mail.mime import header_text, parse
-from naively.mail.texts import texts_of
-from naively.mail.verdict import tokens_of
+from naively.mail.message.fields import FIELDS, fields_of
+from naively.mail.message.mailboxes import split
+from naively.mail.message.mime import header_text, parse
+from naively.mail.message.texts import texts_of
+from naively.mail.scoring.compiled import CompiledEngine
+from naively.mail.scoring.engine import Engine, mail_table
+from naively.mail.scoring.verdict import tokens_of
 from naively.text.scanner import readable, stream_of, words_of
 
 RUSSIAN = "Привет, это письмо о скидках\nи вторая строка его текста, довольно длинная, чтобы её пришлось перенести\n"
@@ -254,6 +254,6 @@ def test_an_mbox_is_cut_without_losing_a_byte_wherever_its_blocks_end(monkeypatc
         mbox = b"From a\nTo: b\n" + b"y" * 65_000 + b"".join(chooser.choices(pieces, k=60))
         whole = list(split(io.BytesIO(mbox)))
         with monkeypatch.context() as patch:
-            patch.setattr("naively.mail.mailboxes._BLOCK", chooser.randrange(1, 300))
+            patch.setattr("naively.mail.message.mailboxes._BLOCK", chooser.randrange(1, 300))
             assert list(split(io.BytesIO(mbox))) == whole
         assert (b"".join(whole), len(whole)) == (mbox, 1 + mbox.count(pieces[0]))

@@ -21,10 +21,10 @@ from mailbag import mbox, message, write_mbox
 
 from naively.errors import AccessDenied
 from naively.mail import bulk
-from naively.mail.compiled import CompiledEngine
-from naively.mail.engine import Engine
 from naively.mail.filter import safe_verdict
-from naively.mail.store import Store
+from naively.mail.scoring.compiled import CompiledEngine
+from naively.mail.scoring.engine import Engine
+from naively.mail.store.database import Store
 
 
 def dump(run, *options):
@@ -278,7 +278,7 @@ def test_changes_are_counted_and_sorted_however_small_the_table(engine, lowest, 
     work = [(engine.numbers(keys[start : start + 100]), start % 3) for start in range(0, 2000, 100)]
     expected = Counter(key * 4 + step for some, step in work for key in some)
     for bits in (3, 9, 22):
-        monkeypatch.setattr("naively.mail.engine._MOST_TABLE_BITS", bits)
+        monkeypatch.setattr("naively.mail.scoring.engine._MOST_TABLE_BITS", bits)
         found = Counter()
         for table in engine.changes(work):
             assert list(table[::2]) == sorted(set(table[::2]))

@@ -11,14 +11,14 @@ import pytest
 from mailbag import HAM_WORDS, SPAM_WORDS, mbox, message, wrapped, write_mbox
 from sklearn.linear_model import LogisticRegression
 
-from naively.mail import recent
-from naively.mail.compiled import CompiledEngine
-from naively.mail.engine import Engine
 from naively.mail.evaluation import read_index
-from naively.mail.labels import HAM, SENT, SPAM
-from naively.mail.learning import learn, lessons_of
-from naively.mail.store import Store
-from naively.mail.tuner import fit_weights
+from naively.mail.scoring.compiled import CompiledEngine
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import HAM, SENT, SPAM
+from naively.mail.scoring.tuner import fit_weights
+from naively.mail.store import recent
+from naively.mail.store.database import Store
+from naively.mail.store.learning import learn, lessons_of
 
 
 def explained(run, raw, *options):
@@ -78,7 +78,11 @@ def test_a_store_depends_only_on_what_it_holds(seed, monkeypatch):
     pool = [muddled(label, number) for label in ("ham", "spam") for number in range(60)]
     if seed > 3:
         pool.sort(key=lambda raw: raw.partition(b";")[2], reverse=True)  # mostly in order of arrival
-        for name, most in (("recent.MOST_KEPT", 40), ("recent.MOST_SCORED", 9), ("tuner.MOST_SCORED", 9)):
+        for name, most in (
+            ("store.recent.MOST_KEPT", 40),
+            ("store.recent.MOST_SCORED", 9),
+            ("scoring.tuner.MOST_SCORED", 9),
+        ):
             monkeypatch.setattr(f"naively.mail.{name}", most)
     else:
         chooser.shuffle(pool)

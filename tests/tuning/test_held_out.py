@@ -9,7 +9,7 @@ from naively import Bernoulli, Binned, Categorical, Complement, Gaussian, Multin
 from naively.arrays import frozen
 from naively.columns.containers import as_table
 from naively.columns.labels import Labels, encode_labels
-from naively.columns.reading import Kind, read
+from naively.columns.reading import Kind, Source, read
 from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
 from naively.tallies import Histogram
 
@@ -61,7 +61,7 @@ def test_held_out_equals_a_refit(family, columns, kind, is_weighted):
     held_out = family.held_out(family.tally(data, labels), data, labels)
     weights = np.linspace(1, 2, held_out.shape[2])
     for row in range(ROWS):
-        term = family.weighted_term(family.tally(data[without(row)], labels[without(row)]), weights)
+        term = family.term(family.tally(data[without(row)], labels[without(row)]), Source(columns, kind), weights)
         assert_allclose(
             centred(held_out[row] @ weights), scores_of(term, data, row, labels.n_classes), rtol=1e-5, atol=1e-5
         )
@@ -72,7 +72,11 @@ def test_blended_numbers_with_fixed_bins():
     data, labels = prepared(["rounded"], Kind.NUMBER, True)
     held_out = family.held_out(tally := family.tally(data, labels), data, labels)
     for row in range(ROWS):
-        term = family.weighted_term(Histogram.at(tally.knots, data[without(row), 0], labels[without(row)]), weights)
+        term = family.term(
+            Histogram.at(tally.knots, data[without(row), 0], labels[without(row)]),
+            Source(["rounded"], Kind.NUMBER),
+            weights,
+        )
         assert_allclose(centred(held_out[row] @ weights), scores_of(term, data, row, labels.n_classes), atol=2e-3)
 
 
@@ -81,5 +85,7 @@ def test_blended_tokens_with_fixed_shares():
     data, labels = prepared(["title"], Kind.TEXT, True)
     held_out = family.held_out(family.tally(data, labels), data, labels, shares)
     for row in range(ROWS):
-        term = family.weighted_term(family.tally(data[without(row)], labels[without(row)]), weights, shares)
+        term = family.term(
+            family.tally(data[without(row)], labels[without(row)]), Source(["title"], Kind.TEXT), weights, shares
+        )
         assert_allclose(centred(held_out[row] @ weights), scores_of(term, data, row, labels.n_classes), atol=1e-4)

@@ -13,7 +13,7 @@ from naively.columns.labels import encode_labels
 from naively.columns.table import Table, fold_name
 from naively.display import text_table
 from naively.errors import InputError, listing
-from naively.model import Model
+from naively.scoring.predictor import Predictor
 
 CALIBRATION_BINS = 15
 _MOST_KEPT = 1 << 23
@@ -23,13 +23,22 @@ _WIDEST_MATRIX = 20
 
 @dataclass(frozen=True)
 class Mistake:
+    """A row's number, its true class, and the explanation of the wrong answer against that."""
+
     row: int
     truth: Any
     why: Explanation
 
 
 class Evaluation:
-    """A row whose label the model lacks counts as an error, and is left out of the log-loss and the AUC."""
+    """How well a model did. A row whose label it lacks is an error, and is left out of the log-loss and the AUC.
+
+    Attributes
+    ----------
+    classes : list
+    mistakes : list of Mistake
+        The ten most confident.
+    """
 
     def __init__(self, classes: Array) -> None:
         self.classes: list[Any] = classes.tolist()
@@ -43,17 +52,20 @@ class Evaluation:
         # The AUC needs the scores themselves. Past a limit it gets a random sample of them.
         self._kept, self._kept_share, self._random = np.empty((0, len(classes) + 1)), 1.0, np.random.default_rng(0)
 
-    def add(self, model: Model, table: Table, labels: Any) -> None:
-        """The model may lack some of the classes, as one that was trained on a fold can."""
+    def add(self, predictor: Predictor, table: Table, labels: Any) -> None:
+        """Score a batch. The predictor may lack some of the classes, as one that was trained on a fold can."""
         own_classes, codes = encode_labels(labels)
         if len(codes) != table.n_rows:
             raise InputError(f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one label a row.")
         truth = np.array([self._places.get(spell(label), -1) for label in own_classes], np.int64)[codes]
         self.strangers.update(str(spell(label)) for label in own_classes[codes[truth < 0]])
-        places, own = np.array([self._places[spell(label)] for label in model.classes]), model.log_probabilities(table)
+        places, own = (
+            np.array([self._places[spell(label)] for label in predictor.classes]),
+            predictor.log_probabilities(table),
+        )
         logs = np.full((table.n_rows, len(self.classes)), -1e300)
         logs[:, places] = np.maximum(own, -1e300)
-        chosen, rows = places[model.decide(np.exp(own))], np.arange(table.n_rows)
+        chosen, rows = places[predictor.decide(np.exp(own))], np.arange(table.n_rows)
         pairs, counts = np.unique((truth + 1) * len(self.classes) + chosen, return_counts=True)
         self.pairs.update(
             {
@@ -78,7 +90,7 @@ class Evaluation:
             if len(self.mistakes) < _MISTAKES or confidence[row] > self.mistakes[-1].why.probability:
                 one, label = table.take(np.array([row])), self.classes[truth[row]]
                 self.mistakes.append(
-                    Mistake(int(np.asarray(one.origin.row_numbers)[0]), label, explain(model, one, label)[0])
+                    Mistake(int(np.asarray(one.origin.row_numbers)[0]), label, explain(predictor, one, label)[0])
                 )
                 self.mistakes = sorted(self.mistakes, key=lambda mistake: -mistake.why.probability)[:_MISTAKES]
 
@@ -99,6 +111,7 @@ class Evaluation:
 
     @property
     def rows(self) -> int:
+        """How many were judged."""
         return self.pairs.total()
 
     @property
@@ -120,6 +133,7 @@ class Evaluation:
         return float(below.mean() / 2 / len(others)) if is_own.any() and len(others) else None
 
     def to_dict(self) -> dict[str, Any]:
+        """Every figure, as plain values."""
         confusion, known = self.confusion, self.rows - self.strangers.total()
         right, support = np.diag(confusion), confusion.sum(axis=1)
         answered = np.bincount([chosen for _, chosen in self.pairs], list(self.pairs.values()), len(self.classes))
@@ -149,6 +163,7 @@ class Evaluation:
 
     @staticmethod
     def headlines(figures: dict[str, Any]) -> list[tuple[str, str]]:
+        """The main figures of `to_dict`, named and formatted."""
         return [
             ("Rows", f"{figures['rows']:,}"),
             ("Accuracy", f"{figures['accuracy']:.2%}"),

@@ -7,33 +7,64 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.evidence import PRIOR, Evidence, RowEvidence
-from naively.analysis.words import Words
 from naively.arrays import Array
 from naively.columns.cells import spell
 from naively.columns.table import Name, Table
 from naively.display import number, one_line, text_table
 from naively.errors import InputError, suggest
-from naively.model import Derived, Model
-from naively.schema import Part
+from naively.scoring.predictor import Predictor
+from naively.scoring.table import MISSING
+from naively.scoring.term import RowEvidence
+from naively.scoring.token_weights import ZEROS
+from naively.scoring.words import Words
 
+PRIOR = "(prior)"
 _HALF_BAR = 12
+_ROUNDING = 1e-12
+# A word is shaded if it has this share of the strongest one's evidence, which gets the darkest shade.
+_FAINTEST, _DARKEST = 0.03, 0.55
 _FOR, _AGAINST = "37,99,235", "234,88,12"  # blue and orange, which colour-blind readers can tell apart
 
 
 @dataclass(frozen=True)
-class _Batch:
-    """What the explanations of some rows share. It holds the terms as they were, whatever the model learns later."""
+class Evidence:
+    """One item of an explanation.
 
-    parts: tuple[Part, ...]
-    derived: Derived
+    Attributes
+    ----------
+    column : str or int
+    value : the cell, or a word of it; None for the prior, and where a gap is evidence
+    log_odds : float
+        How far it moves the log-odds towards the prediction.
+    """
+
+    column: Name
+    value: Any
+    log_odds: float
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        """The input columns behind it."""
+        return () if self.column in (PRIOR, ZEROS) else (self.column,)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What the explanations of some rows share."""
+
+    predictor: Predictor
     data: list[Any]
     classes: list[Any]
     log_chances: Array
 
 
 class Explanation:
-    """One row's `prediction` against its `runner_up`. The `evidence` is worked out when it is first read."""
+    """Why one row got its answer.
+
+    Attributes
+    ----------
+    prediction, runner_up : the class that was chosen, and the one that it is compared with
+    """
 
     def __init__(self, batch: _Batch, row: int, chosen: int, other: int) -> None:
         self._batch, self._row, self._chosen, self._other = batch, row, chosen, other
@@ -42,6 +73,7 @@ class Explanation:
 
     @property
     def probability(self) -> float:
+        """Of the prediction."""
         return float(np.exp(self._batch.log_chances[self._row, self._chosen]))
 
     @property
@@ -50,45 +82,68 @@ class Explanation:
         chances = self._batch.log_chances[self._row]
         return float(chances[self._chosen] - chances[self._other])
 
+    @property
+    def expected_costs(self) -> dict[Any, float] | None:
+        """Of answering with each class, if the model has costs."""
+        if (costs := self._batch.predictor.costs) is None:
+            return None
+        return dict(
+            zip(self._batch.classes, (np.exp(self._batch.log_chances[self._row]) @ costs).tolist(), strict=True)
+        )
+
     @cached_property
     def _collected(self) -> tuple[list[Evidence], dict[Name, Words]]:
-        batch, contrast = self._batch, np.zeros(len(self._batch.classes))
+        predictor, contrast = self._batch.predictor, np.zeros(len(self._batch.classes))
         contrast[self._chosen] += 1
         contrast[self._other] -= 1
         found, scores = RowEvidence(self._row, contrast), np.zeros((1, len(contrast)))
-        for place, term in batch.derived.terms.items():
-            found.add(batch.parts[place], term, batch.data[place])
+        for term, data in zip(predictor.terms, self._batch.data, strict=True):
+            term.explain(data, found)
             if not scores.any():
-                term.add_scores(batch.data[place], slice(self._row, self._row + 1), scores)
-        prior = batch.derived.calibrated_prior if scores.any() else batch.derived.log_prior
-        items = [Evidence(PRIOR, None, float(prior[self._chosen] - prior[self._other])), *found.items()]
+                term.add_scores(data, slice(self._row, self._row + 1), scores)
+        prior = predictor.intercept if scores.any() else predictor.log_prior
+        items = [Evidence(PRIOR, None, float(prior[self._chosen] - prior[self._other] + found.baseline))]
+        for (column, value), log_odds in found.by_value.items():
+            items += [Evidence(column, value, float(log_odds))] * bool(value is not None or abs(log_odds) > _ROUNDING)
+        for column, words in found.texts.items():
+            items += [Evidence(column, word, log_odds) for word, log_odds in words.evidence.items() if log_odds]
         return sorted(items, key=lambda item: -abs(item.log_odds)), found.texts
 
     @property
     def evidence(self) -> list[Evidence]:
-        """Strongest first. The prior is one of them, and they sum to `log_odds`."""
+        """Strongest first. The prior is one of them, and they sum to `log_odds`.
+
+        In a tuned model the prior is the average training row, and a value's evidence is what sets it apart from that.
+        """
         return self._collected[0]
 
     def strongest(self, top: int) -> list[Evidence]:
-        """The first few, and the rest as one."""
+        """The first `top` items, and the rest as one."""
         if len(rest := self.evidence[top:]) < 2:
             return self.evidence
         return [*self.evidence[:top], Evidence(f"({len(rest):,} more)", "", sum(item.log_odds for item in rest))]
 
     def reasons(self, top: int) -> str:
-        """The values that speak most for the prediction, in a line."""
+        """The `top` values that speak most for the prediction, in a line."""
         items = [item for item in self.evidence if item.log_odds > 0 and item.column != PRIOR][:top]
         return "; ".join(f"{item.column}: {_shown(item)} ({item.log_odds:+.2f})" for item in items)
 
     def to_dict(self) -> dict[str, Any]:
+        """As plain values."""
         answer = {name: getattr(self, name) for name in ("prediction", "runner_up", "probability", "log_odds")}
+        if costs := self.expected_costs:
+            answer["expected_costs"] = {str(spell(label)): cost for label, cost in costs.items()}
         return answer | {"evidence": [vars(item) for item in self.evidence]}
 
     def _headline(self) -> str:
         answer = f"{one_line(self.prediction)} ({self.probability:.1%})"
         if self.runner_up is None:
             return f"{answer}, the only class"
-        return f"{answer} against {one_line(self.runner_up)}: log-odds {self.log_odds:+.2f}"
+        headline = f"{answer} against {one_line(self.runner_up)}: log-odds {self.log_odds:+.2f}"
+        if costs := self.expected_costs:
+            mine, other = costs[self.prediction], costs[self.runner_up]
+            headline += f". Chosen by expected cost: {mine:.3g}, against {other:.3g} for {one_line(self.runner_up)}"
+        return headline
 
     def _bars(self, top: int) -> list[tuple[Name, str, float, float]]:
         items = self.strongest(top)
@@ -96,6 +151,7 @@ class Explanation:
         return [(item.column, _shown(item), item.log_odds, min(abs(item.log_odds) / longest, 1)) for item in items]
 
     def to_text(self, top: int = 10, colour: bool = False) -> str:
+        """The `top` items as signed bars, in a terminal's `colour` if asked."""
         bars = self._bars(top)
         lines = text_table([column, value, f"{log_odds:+.2f}"] for column, value, log_odds, _ in bars)
         for place, (_, _, log_odds, length) in enumerate(bars):
@@ -106,7 +162,7 @@ class Explanation:
         return "\n".join([self._headline(), *lines])
 
     def to_html(self, top: int = 10, most_characters: int = 20_000) -> str:
-        """Each text with its words highlighted, and the strongest evidence as bars."""
+        """The first `most_characters` of each text with its words highlighted, and the `top` items as bars."""
         texts = [_highlighted(name, words, most_characters) for name, words in self._collected[1].items()]
         rows = []
         for column, value, log_odds, length in self._bars(top):
@@ -127,15 +183,15 @@ class Explanation:
 
 def _shown(item: Evidence) -> str:
     if item.value is None:
-        return "" if item.column == PRIOR else "(missing)"
+        return "" if item.column == PRIOR else MISSING
     return number(item.value) if isinstance(item.value, float) else str(item.value)
 
 
 def _highlighted(name: Name, words: Words, most_characters: int) -> str:
     strongest, pieces, done = np.abs(words.credits).max(initial=1e-12), [], 0
     for (start, stop), credit in zip(words.places, words.credits.tolist(), strict=True):
-        if abs(credit) > 0.03 * strongest and stop <= most_characters:
-            shade = f"rgba({_FOR if credit > 0 else _AGAINST},{0.55 * abs(credit) / strongest:.2f})"
+        if abs(credit) > _FAINTEST * strongest and stop <= most_characters:
+            shade = f"rgba({_FOR if credit > 0 else _AGAINST},{_DARKEST * abs(credit) / strongest:.2f})"
             word = escape(words.text[start:stop])
             pieces += [
                 escape(words.text[done:start]),
@@ -147,22 +203,33 @@ def _highlighted(name: Name, words: Words, most_characters: int) -> str:
     return f'<p style="white-space:pre-wrap;overflow-wrap:anywhere">{label}{"".join(pieces)}{rest}</p>'
 
 
-def class_place(model: Model, label: Any) -> int:
-    spelled = [spell(known) for known in model.classes]
+def class_place(predictor: Predictor, label: Any) -> int:
+    spelled = [spell(known) for known in predictor.classes]
     if spell(label) not in spelled:
         raise InputError(f'The model has no class "{label}". {suggest(label, spelled)}')
     return spelled.index(spell(label))
 
 
-def explain(model: Model, table: Table, against: Any = None) -> list[Explanation]:
+def contrasted(log_chances: Array, chosen: Array, preferred: int | None = None) -> Array:
+    """The class that each row's chosen one is compared with: the preferred one, or else the likeliest other."""
+    others = np.maximum(log_chances, np.finfo(float).min)
+    if preferred is not None:
+        others[:, preferred] = np.inf
+    others[np.arange(len(chosen)), chosen] = -np.inf
+    places: Array = others.argmax(axis=1)
+    return places
+
+
+def explain(predictor: Predictor, table: Table, against: Any = None) -> list[Explanation]:
     """Each row's answer against the runner-up; or against a named class, unless that is the answer itself."""
-    data = [part.copy() if hasattr(part, "copy") else part for part in model.schema.read_parts(table)]
-    log_chances = model.log_probabilities(table)
-    chosen = model.decide(np.exp(log_chances))
-    rivals = np.maximum(log_chances, -1e308)
-    if against is not None:
-        rivals[:, class_place(model, against)] = np.inf
-    rivals[np.arange(len(chosen)), chosen] = -np.inf
-    batch = _Batch(model.schema.parts, model.derived(), data, model.classes.tolist(), log_chances)
-    pairs = zip(chosen.tolist(), rivals.argmax(axis=1).tolist(), strict=True)
-    return [Explanation(batch, row, *pair) for row, pair in enumerate(pairs)]
+    data = predictor.read(table)
+    copies = {id(values): values.copy() for values in data if hasattr(values, "copy")}
+    log_chances = predictor.log_probabilities(table)
+    chosen = predictor.decide(np.exp(log_chances))
+    others = contrasted(log_chances, chosen, None if against is None else class_place(predictor, against))
+    batch = _Batch(
+        predictor, [copies.get(id(values), values) for values in data], predictor.classes.tolist(), log_chances
+    )
+    return [
+        Explanation(batch, row, *pair) for row, pair in enumerate(zip(chosen.tolist(), others.tolist(), strict=True))
+    ]

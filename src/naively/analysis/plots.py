@@ -1,9 +1,11 @@
 """Pictures of a model and of its results, as Matplotlib figures."""
 
+import io
 from typing import Any
 
 import numpy as np
 
+from naively.analysis.effects import ColumnEffect
 from naively.analysis.evaluation import CALIBRATION_BINS, Evaluation
 from naively.analysis.inspection import Inspection
 from naively.arrays import Array, safe_ratio
@@ -12,12 +14,23 @@ from naively.display import one_line
 from naively.errors import missing_extra
 
 try:
-    from matplotlib.figure import Figure
+    from matplotlib import figure as figures
 except ImportError:
     raise missing_extra("Drawing", "report") from None
 
 _BLUE, _ORANGE = "#2563eb", "#ea580c"
-_MOST_SERIES, _MOST_VALUES = 6, 15
+_COLOURS = (_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b")
+_MOST_VALUES, _MOST_POINTS = 15, 512
+# The share of the rows at each end of a number that its axis may leave out.
+_TAIL = 0.005
+
+
+class Figure(figures.Figure):
+    """A Matplotlib figure that a notebook shows whether or not pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
 
 
 def _labels(values: Any) -> list[str]:
@@ -75,9 +88,9 @@ def precision_and_recall(evaluation: Evaluation) -> Figure:
 
 def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
     figure, axes = _figure(title, height=1.4 + len(names) * max(0.1 * len(series), 0.22))
-    thickness, colours = 0.8 / len(series), [_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b"]
+    thickness = 0.8 / len(series)
     bars = [
-        axes.barh(np.arange(len(names)) + thickness * (at + 0.5) - 0.4, table[:, at], thickness, color=colours[at])
+        axes.barh(np.arange(len(names)) + thickness * (at + 0.5) - 0.4, table[:, at], thickness, color=_COLOURS[at])
         for at in range(len(series))
     ]
     axes.set_yticks(range(len(names)), _labels(names), fontsize=8)
@@ -86,10 +99,53 @@ def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
     return figure
 
 
+def effect(inspection: Inspection, column: Name, term: int = 0) -> Figure:
+    """The log-odds that a column's values add, as the model scores them. Its most important `term` is number 0."""
+    tables = inspection.effect_tables(column, _MOST_POINTS)
+    if not tables:
+        return _figure(f"{column}: no use")[0]
+    is_curve = tables[term].positions is not None and len(tables[term].names) > 2
+    table = tables[term] if is_curve else inspection.effect_tables(column, _MOST_VALUES)[term]
+    title = f"{column} ({table.view})" if table.view else str(column)
+    # With two classes, one's log-odds mirror the other's.
+    strongest = np.argsort(-table.rows @ np.abs(table.log_odds), kind="stable")[: len(_COLOURS)]
+    shown = np.array([1]) if len(inspection.classes) == 2 else np.sort(strongest)
+    series = [inspection.classes[at] for at in shown]
+    label = f"Log-odds of {_labels(series)[0]}" if len(series) == 1 else "Log-odds against the other classes"
+    if is_curve:
+        return _curves(title, table, shown, series, label)
+    figure = _bars(title, table.names, table.log_odds[:, shown], series)
+    figure.axes[0].set_xlabel(label)
+    figure.axes[0].axvline(0, color="#999", linewidth=1)
+    return figure
+
+
+def _curves(title: str, table: ColumnEffect, shown: Array, series: list[Any], label: str) -> Figure:
+    assert table.positions is not None
+    figure, axes = _figure(title)
+    is_gap = np.isnan(table.positions)
+    reached = np.cumsum(table.rows * ~is_gap) / table.rows[~is_gap].sum()
+    is_drawn = ~is_gap & (reached > _TAIL) & (np.append(0, reached[:-1]) < 1 - _TAIL)
+    values = table.positions[is_drawn].astype("datetime64[s]") if table.is_date else table.positions[is_drawn]
+    lines = []
+    for log_odds, colour in zip(table.log_odds.T[shown], _COLOURS, strict=False):
+        lines += axes.plot(values, log_odds[is_drawn], color=colour, drawstyle="steps-mid")
+        for of_gap in log_odds[is_gap]:
+            axes.axhline(of_gap, color=colour, linestyle=":", linewidth=1)
+    axes.axhline(0, color="#999", linewidth=1)
+    axes.set(xlabel="Value" + "; dotted: missing" * bool(is_gap.any()), ylabel=label)
+    axes.tick_params("x", labelrotation=30 * table.is_date)
+    if len(series) > 1:
+        axes.legend(lines, _labels(series), fontsize=8, frameon=False)
+    return figure
+
+
 def likelihoods(inspection: Inspection, column: Name) -> Figure:
-    """P(value | class) for a column's ranges or its commonest values, or each class's bell curve."""
-    names, table = inspection.likelihood_table(column, _MOST_VALUES)
-    if names == ["mean", "standard deviation"] and table[1].all():
+    """A textbook model's P(value | class) in a column. A tuned model scores by the `effect`, so that is drawn."""
+    if inspection.is_tuned:
+        return effect(inspection, column)
+    names, table, is_gaussian = inspection.likelihood_table(column, _MOST_VALUES)
+    if is_gaussian and table[1].all():
         grid = np.linspace((table[0] - 3 * table[1]).min(), (table[0] + 3 * table[1]).max(), 200)
         figure, axes = _figure(f"{column}: density by class")
         curves = axes.plot(
@@ -98,8 +154,8 @@ def likelihoods(inspection: Inspection, column: Name) -> Figure:
         if len(curves) <= 10:
             axes.legend(curves, _labels(inspection.classes), fontsize=8, frameon=False)
         return figure
-    if len(inspection.classes) <= _MOST_SERIES or not names:
+    if len(inspection.classes) <= len(_COLOURS) or not names:
         return _bars(
-            f"{column}: likelihood by class", names, table[:, :_MOST_SERIES], inspection.classes[:_MOST_SERIES]
+            f"{column}: likelihood by class", names, table[:, : len(_COLOURS)], inspection.classes[: len(_COLOURS)]
         )
     return _heat_map(f"{column}: likelihood by class", table, names, inspection.classes)[0]

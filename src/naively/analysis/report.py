@@ -3,7 +3,6 @@
 import io
 import warnings
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any
@@ -11,9 +10,10 @@ from typing import Any
 from naively.analysis import plots
 from naively.analysis.evaluation import Evaluation
 from naively.analysis.inspection import Inspection
+from naively.columns.reading import Kind
 from naively.display import number, one_line
 
-_MOST_PLOTS = 24
+_MOST_PLOTS, _MOST_COLUMNS = 24, 200
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 72rem; margin: 0 auto; padding: 1rem 1.2rem; }
 h1, td, b { overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; border-bottom: 1px solid #e5e7eb; }
@@ -65,19 +65,16 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
                 ("Baseline (commonest class)", f"{baseline:.1%}"),
             ]
         )
-    columns = sorted(inspection.column_records(), key=lambda record: -record["weight"])
-    yield "<h2>Columns</h2>"
-    yield _table(
-        ["Column", "Kind", "Weight", "Model"],
-        ([r["column"], r["kind"], f"{r['weight']:.2f}", r["model"]] for r in columns[:200]),
+    yield "<h2>Columns</h2><p>Importance is how far a column moves the log-odds of an average row.</p>"
+    yield _table(*inspection.column_table(_MOST_COLUMNS))
+    records = [record for record in inspection.ranked_records if record["importance"] and record["kind"] != Kind.COUNTS]
+    pictures = (
+        _picture(plots.likelihoods(inspection, one["column"]), f"what {one['column']} shows")
+        for one in records[:_MOST_PLOTS]
     )
-    shown = [record["column"] for record in columns if record["kind"] not in ("", "counts")][:_MOST_PLOTS]
-    yield f'<div class="plots">{"".join(_picture(plots.likelihoods(inspection, name), f"likelihoods of {name}") for name in shown)}</div>'
-    telling = defaultdict(list)
-    for record in inspection.telling_records:
-        telling[record["class"]].append(
-            record["value"] if len(columns) == 1 else f"{record['column']}: {record['value']}"
-        )
+    yield f'<div class="plots">{"".join(pictures)}</div>'
+    yield f"<details><summary>The recipe of weights</summary>{_table(*inspection.column_table(_MOST_COLUMNS, True))}</details>"
+    telling = inspection.telling_by_class()
     yield "<h2>Classes, and their most telling words and values</h2>"
     yield _table(
         ["Class", "Rows", "Most telling"],

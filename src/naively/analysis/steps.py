@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.factors import Factor, bag_factors, curve_factors, lookup_factor, weighted_factor
-from naively.analysis.values import values_of
 from naively.arrays import Array
 from naively.columns.table import Table
 from naively.display import number, one_line, text_table
-from naively.families.bagged import Bagged
-from naively.model import Model, to_probabilities
-from naively.tallies import Counts, Histogram, Moments
-from naively.terms import BagTerm
+from naively.families.working import Factor, weighted_factor
+from naively.model.snapshot import Snapshot
+from naively.scoring.driver import to_probabilities
 
 _MOST_CLASSES_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Steps:
+    """One row's calculation. It prints as a textbook would set it out.
+
+    Attributes
+    ----------
+    factors : list of Factor
+        Each has a `name`, and `workings` and `logs` for each of `classes`.
+    skipped : list of str
+    """
+
     classes: list[Any]
     factors: list[Factor]
     skipped: list[str]
@@ -31,10 +37,12 @@ class Steps:
 
     @property
     def log_products(self) -> Array:
+        """The logarithm of each class's product, of shape (classes,)."""
         return np.array([np.where(factor.is_ruled_out, -np.inf, factor.logs) for factor in self.factors]).sum(axis=0)  # type: ignore[no-any-return]
 
     @property
     def posteriors(self) -> Array:
+        """Of shape (classes,)."""
         to_probabilities(scores := np.sum([factor.logs for factor in self.factors], axis=0)[None])
         return np.asarray(scores[0])
 
@@ -44,6 +52,7 @@ class Steps:
         return self.log_products - sum(factor.log_overall for factor in self.factors)
 
     def to_dict(self) -> dict[str, Any]:
+        """As plain values, by class."""
         with np.errstate(over="ignore"):
             totals = {"product": np.exp(self.log_products), "log_product": self.log_products}
             totals |= {"posterior": self.posteriors, "score": np.exp(self.log_scores)}
@@ -104,36 +113,26 @@ def _power(log: float) -> str:
     return f"{10**rest:.4f}e{int(exponent):+d}"
 
 
-def steps(model: Model, table: Table) -> list[Steps]:
-    data, derived, tuning = model.schema.read_parts(table), model.derived(), model.tuned()
-    answers = model.classes[model.decide(model.probabilities(table))].tolist()
-    total, is_learned = number(model.class_weights.sum()), model.settings.priors is None
-    workings = [f"{number(rows)} / {total}" if is_learned else "given" for rows in model.class_weights]
-    prior, parts = Factor("prior", workings, derived.log_prior), model.schema.parts
-    families = [choice.family for choice in tuning.choices] if tuning else [part.family for part in parts]
-    listed = {
-        at: values_of(parts[at], families[at], tally)
-        for at in derived.terms
-        if isinstance(tally := model.tallies[at], Counts | Histogram)
-    }
-    used = {name for at in derived.terms for name in parts[at].columns[:1]}
-    unused = list(dict.fromkeys(str(part.columns[0]) for part in parts if part.columns[0] not in used))
+def steps(snapshot: Snapshot, table: Table) -> list[Steps]:
+    predictor, tuning, classes = snapshot.predictor, snapshot.tuning, snapshot.predictor.classes
+    total, is_learned = number(snapshot.class_weights.sum()), snapshot.settings.priors is None
+    workings = [f"{number(rows)} / {total}" if is_learned else "given" for rows in snapshot.class_weights]
+    prior = Factor("prior", workings, predictor.log_prior)
+    listed = [part.family.values(part.tally, part.source) for part in snapshot.used]
+    parts = list(zip(snapshot.used, listed, predictor.terms, predictor.read(table), strict=True))
+    used = {part.source.columns[0] for part in snapshot.used}
+    unused = dict.fromkeys(str(part.source.columns[0]) for part in snapshot.parts if part.source.columns[0] not in used)
     results = []
-    for row, answer in enumerate(answers):
+    for row, answer in enumerate(classes[predictor.decide(predictor.probabilities(table))].tolist()):
         found: list[Factor | str] = [*unused]
-        for at, term in derived.terms.items():
+        for part, values, term, data in parts:
             if tuning:
-                found.append(weighted_factor(parts[at], listed.get(at), term, data[at], row, len(model.classes)))
-            elif isinstance(tally := model.tallies[at], Moments):
-                found += curve_factors(parts[at], tally, data[at], row)
-            elif isinstance(term, BagTerm) and isinstance(families[at], Bagged):
-                found += bag_factors(parts[at], listed[at], term, data[at], row)
+                found.append(weighted_factor(term, values, data, row))
             else:
-                found.append(lookup_factor(parts[at], listed[at], data[at], row))
-        factors, skipped = [f for f in found if isinstance(f, Factor)], [f for f in found if isinstance(f, str)]
+                found += part.family.factors(part.tally, values, term, data, row)
+        factors = [one for one in found if isinstance(one, Factor)]
         if tuning and factors:
-            factors.append(Factor("calibration", ["fitted"] * len(model.classes), tuning.biases))
-        results.append(
-            Steps(model.classes.tolist(), [prior, *factors], skipped, answer, tuning is not None, derived.costs)
-        )
+            factors.append(Factor("calibration", ["fitted"] * len(classes), tuning.biases))
+        skipped = [one for one in found if isinstance(one, str)]
+        results.append(Steps(classes.tolist(), [prior, *factors], skipped, answer, tuning is not None, predictor.costs))
     return results

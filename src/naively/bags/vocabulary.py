@@ -24,6 +24,7 @@ class Vocabulary:
         self._slots = np.full(4 * 64, -1, np.int32)
         self._offsets = np.zeros(64 + 1, np.int64)
         self._pool = np.empty(1024, np.uint8)
+        self._is_shared = False
 
     @classmethod
     def of(cls, spans: Spans) -> Self:
@@ -36,6 +37,12 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpack, self.packed()
+
+    def snapshot(self) -> Self:
+        """The strings so far, which other threads can look up while more are added here."""
+        self._is_shared = True
+        (snapshot := object.__new__(type(self))).__dict__.update(vars(self))
+        return snapshot
 
     def packed(self) -> tuple[Array, Array]:
         """All the bytes, and the offsets that divide them."""
@@ -53,6 +60,8 @@ class Vocabulary:
 
     def add(self, spans: Spans) -> Array:
         """The number of each string, which new ones are given."""
+        if self._is_shared:  # the other arrays only grow at their ends
+            self._slots, self._is_shared = self._slots.copy(), False
         ids, done = np.empty(len(spans), np.int32), 0
         while True:
             firsts = np.empty(min(len(spans) - done, len(self._prints) - self._size), np.int64)

@@ -19,8 +19,8 @@ from naively.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from naively.files.request import Request
-    from naively.settings import Settings
+    from naively.model.settings import Settings
+    from naively.readers.request import Request
 
 
 @click.command()
@@ -47,9 +47,10 @@ def evaluate(
       naively evaluate tickets.naively test.csv
       naively evaluate tickets.csv --target team --folds 5
     """
-    from naively.files import judging, model_file
-    from naively.model import Model
-    from naively.settings import Settings
+    from naively.model.model import Model
+    from naively.model.settings import Settings
+    from naively.storage import model_file
+    from naively.workflows import judging
 
     if paths[0].endswith(".naively") or model_file.is_model(paths[0]):
         if len(paths) == 1 or folds or weight or settings != Settings():
@@ -78,13 +79,14 @@ def report(model_path: str, data: tuple[str, ...], output: str, target: str | No
     from naively.analysis.inspection import Inspection
     from naively.analysis.report import report
     from naively.atomic import replacing
-    from naively.files import judging, model_file
+    from naively.storage import model_file
+    from naively.workflows import judging
 
     check_output(output, model_path, *data)
     model = model_file.load(model_path)
     evaluation = judging.evaluate_files(with_target(model, target), data, request) if data else None
     title = Path(model_path).name + (f" on {', '.join(Path(path).name for path in data[:3])}" if data else "")
-    page = report(title, Inspection(model), evaluation)
+    page = report(title, Inspection(model.snapshot()), evaluation)
     with replacing(output) as file:
         file.write(page.encode(errors="replace"))
     tell(f"Wrote {output}.")

@@ -14,7 +14,9 @@ from naively.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from naively.files.request import Request
+    from naively.readers.request import Request
+
+_ROWS_A_PIECE = 256
 
 
 @click.command()
@@ -45,8 +47,8 @@ def explain(
     import numpy as np
 
     from naively.analysis import explanation, steps
-    from naively.files import model_file
-    from naively.files.examples import Reader
+    from naively.storage import model_file
+    from naively.workflows.examples import Reader
 
     model = model_file.load(model_path)
 
@@ -55,9 +57,13 @@ def explain(
         for batch in Reader(model, request).batches(data):
             rows = np.arange(batch.table.n_rows)
             rows = rows if row is None else rows[done + rows + 1 == row]
-            for piece in np.split(rows, range(256, len(rows), 256)):
+            for piece in np.split(rows, range(_ROWS_A_PIECE, len(rows), _ROWS_A_PIECE)):
                 table = batch.table.take(piece)
-                found = steps.steps(model, table) if shows_steps else explanation.explain(model, table, against)
+                found = (
+                    steps.steps(model.snapshot(), table)
+                    if shows_steps
+                    else explanation.explain(model.predictor, table, against)
+                )
                 yield from zip((done + piece + 1).tolist(), found, strict=True)
             done += batch.table.n_rows
             if row is not None and row <= done:

@@ -14,6 +14,7 @@ Command = Callable[..., Any]
 
 target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Write all of it as JSON.")
+recipe_option = click.option("--recipe", is_flag=True, help="Show the weights that each column is made of.")
 weight_option = click.option(
     "--weight", metavar="COLUMN", help="A column that says how much each row counts in training."
 )
@@ -54,7 +55,7 @@ def reads_data(command: Command) -> Command:
     def with_request(names: str | None, delimiter: Any, encoding: Any, decimal: Any, dates: Any, **others: Any) -> Any:
         from dataclasses import replace
 
-        from naively.files.request import Request
+        from naively.readers.request import Request
 
         announce_compiling()
         listed = None if names is None else [name.strip() for name in names.split(",")]
@@ -99,7 +100,7 @@ def sets_model(command: Command) -> Command:
         multiple=True,
         metavar="NAME=FAMILY",
         callback=_pairs,
-        help="categorical, binned, gaussian, poisson, multinomial, bernoulli, complement, presence or ignore; "
+        help="ignore, or a family such as categorical, binned, gaussian, poisson, multinomial or bernoulli; "
         'with options, "text=multinomial(ngrams=2)". Other columns are inferred, unless "*=FAMILY" is given.',
     )
     @click.option("--no-tune", is_flag=True, help="The textbook model: no weights and no calibration.")
@@ -118,7 +119,7 @@ def sets_model(command: Command) -> Command:
     def with_settings(
         columns: Any, no_tune: bool, alpha: Any, priors: Any, uniform_prior: bool, costs: Any, **others: Any
     ) -> Any:
-        from naively.settings import Settings
+        from naively.model.settings import Settings
 
         if priors and uniform_prior:
             raise click.UsageError("Give --prior or --uniform-prior, not both.")

@@ -11,7 +11,7 @@ import click
 from naively.cli.options import check_output, reads_data
 
 if TYPE_CHECKING:
-    from naively.files.request import Request
+    from naively.readers.request import Request
 
 
 @click.command()
@@ -36,10 +36,9 @@ def predict(
       naively predict tickets.naively new-tickets.csv --keep id -o answers.csv
     """
     from naively.atomic import replacing
-    from naively.files import model_file
-    from naively.files.examples import Reader
-    from naively.files.predictions import Wanted, predictions
-    from naively.files.results import WRITERS
+    from naively.storage import model_file
+    from naively.workflows.predictions import Wanted, predict_files
+    from naively.workflows.results import WRITERS
 
     check_output(output, model_path, *data)
     ending = (output or "").rpartition(".")[2].lower()
@@ -48,8 +47,7 @@ def predict(
     kind = kind or {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl"}.get(ending, "csv")
     if kind == "parquet" and output in (None, "-") and sys.stdout.isatty():
         raise click.UsageError("Parquet is not for a terminal. Give -o FILE.")
-    model = model_file.load(model_path)
-    tables = (predictions(model, batch, Wanted(**wanted)) for batch in Reader(model, request).batches(data))
+    tables = predict_files(model_file.load(model_path), data, request, Wanted(**wanted))
     with nullcontext(sys.stdout.buffer) if output in (None, "-") else replacing(output) as file:
         WRITERS[kind](tables, file)
         file.flush()

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from naively.cli.messages import announce_compiling, tell
-from naively.cli.options import reads_data, target_option, weight_option, with_target
+from naively.cli.options import check_output, reads_data, target_option, weight_option, with_target
 
 if TYPE_CHECKING:
-    from naively.files.request import Request
-    from naively.model import Model
+    from naively.model.model import Model
+    from naively.readers.request import Request
 
 
 def save(model: Model, path: str) -> None:
-    from naively.files import model_file
+    from naively.storage import model_file
 
     model_file.save(model, path)
     tell(f"Saved {path}: {len(model.classes):,} classes, from {model.class_weights.sum():,.0f} rows.")
@@ -35,7 +35,8 @@ def update(model_path: str, data: tuple[str, ...], target: str | None, weight: s
       naively update tickets.naively this-week.csv
     """
     from naively.atomic import exclusively
-    from naively.files import judging, model_file
+    from naively.storage import model_file
+    from naively.workflows import judging
 
     with exclusively(model_path):
         judging.learn_files(model := with_target(model_file.load(model_path), target), data, request, weight)
@@ -56,9 +57,9 @@ def forget(model_path: str, data: tuple[str, ...], target: str | None, weight: s
       naively forget tickets.naively withdrawn.csv
     """
     from naively.atomic import exclusively
-    from naively.files import model_file
-    from naively.files.examples import Reader
-    from naively.revising import forget
+    from naively.model.forgetting import forget
+    from naively.storage import model_file
+    from naively.workflows.examples import Reader
 
     with exclusively(model_path):
         model = with_target(model_file.load(model_path), target)
@@ -78,10 +79,11 @@ def merge(paths: tuple[str, ...], output: str) -> None:
       naively merge north.naively south.naively -o all.naively
     """
     from naively.atomic import exclusively
-    from naively.files import model_file
-    from naively.files.spellings import spelled_alike
-    from naively.revising import merge
+    from naively.model.merging import merge
+    from naively.storage import model_file
+    from naively.workflows.spellings import spelled_alike
 
+    check_output(output)
     announce_compiling()
     with exclusively(output):
         save(merge(spelled_alike([model_file.load(path) for path in paths])), output)

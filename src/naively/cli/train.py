@@ -8,12 +8,20 @@ from typing import TYPE_CHECKING
 import click
 
 from naively.cli.messages import print_json
-from naively.cli.options import check_output, json_option, reads_data, sets_model, target_option, weight_option
+from naively.cli.options import (
+    check_output,
+    json_option,
+    reads_data,
+    recipe_option,
+    sets_model,
+    target_option,
+    weight_option,
+)
 from naively.cli.revise import save
 
 if TYPE_CHECKING:
-    from naively.files.request import Request
-    from naively.settings import Settings
+    from naively.model.settings import Settings
+    from naively.readers.request import Request
 
 
 @click.command()
@@ -22,6 +30,7 @@ if TYPE_CHECKING:
 @click.option("--output", "-o", metavar="MODEL", help="Where to save the model. [default: DATA's name, with .naively]")
 @weight_option
 @click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, whose workers can see DATA.")
+@recipe_option
 @json_option
 @sets_model
 @reads_data
@@ -31,6 +40,7 @@ def train(
     output: str | None,
     weight: str | None,
     scheduler: str | None,
+    recipe: bool,
     as_json: bool,
     settings: Settings,
     request: Request,
@@ -43,15 +53,15 @@ def train(
     """
     from naively.analysis.inspection import Inspection
     from naively.atomic import exclusively
-    from naively.files.judging import learn_files
-    from naively.model import Model
+    from naively.model.model import Model
+    from naively.workflows.judging import learn_files
 
     stem = Path(data[0]).resolve().name.partition(".")[0]
     output = output or f"{stem if stem.strip('-') and not set('*?[') & set(stem) else 'model'}.naively"
     check_output(output, *data)
     model = Model(settings, target=target or "label")
     if scheduler:
-        from naively.cluster import train_files
+        from naively.workflows.cluster import train_files
 
         model = train_files(model, data, request, weight, scheduler)
     else:
@@ -61,20 +71,18 @@ def train(
             "There is nothing to learn from: no column but the target, or no row with any weight."
         )
     settings.check_labels(model.classes)
-    if settings.by_column:
-        model.derived()  # the user's own options can still prove unusable
-    found = Inspection(model)
+    found = Inspection(model.snapshot())
     if as_json:
         print_json(
             {
                 "model": output,
                 "priors": found.prior_records(),
-                "columns": found.column_records(),
+                "columns": found.ranked_records,
                 "estimate": found.estimate,
             }
         )
     else:
-        click.echo(found.summary())
+        click.echo(found.summary(recipe))
     # Only a model that is there already can have an update under way.
     with exclusively(output if Path(output).is_file() else None):
         save(model, output)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,12 +80,26 @@ def _not_two_dimensional(dimensions: int) -> InputError:
     )
 
 
+def checked_csr(matrix: Any) -> Any:
+    """A sparse matrix as CSR. SciPy's own conversions trust its indices, and so do the kernels."""
+    if matrix.format in ("csr", "csc"):
+        indptr, width = matrix.indptr, matrix.shape[matrix.format == "csr"]
+        is_sound = (
+            indptr[-1] <= min(len(matrix.indices), len(matrix.data)) and not (np.diff(indptr, prepend=0) < 0).any()
+        )
+        # Read as unsigned, a negative index is a huge one.
+        indices = matrix.indices[: indptr[-1]].view(f"u{matrix.indices.itemsize}")
+        if not is_sound or (len(indices) and indices.max() >= width):
+            raise InputError(
+                "The sparse matrix is malformed: its indices do not fit its shape or data. Build it again."
+            )
+    return matrix.tocsr()
+
+
 def _from_sparse(matrix: Any) -> Table:
     if matrix.ndim != 2:
         raise _not_two_dimensional(matrix.ndim)
-    rows = matrix.tocsr()
-    if rows.indptr[-1] > min(len(rows.indices), len(rows.data)) or (np.diff(rows.indptr, prepend=0) < 0).any():
-        raise InputError("The sparse matrix is malformed: its row offsets do not fit its data. Build it again.")
+    rows = checked_csr(matrix)
     if rows.dtype.kind == "c":
         raise InputError("Complex data not supported. A sparse matrix holds counts.")
     return Table(range(rows.shape[1]), rows.shape[0], lambda at: pa.array(rows[:, [at]].toarray().ravel()), rows)
@@ -111,13 +126,15 @@ def _from_mapping(columns: Mapping[Any, Any]) -> Table:
 
 
 def _from_series(series: Any) -> Table:
+    title = name if isinstance(name := getattr(series, "name", None), str) and name else None
     if getattr(series, "dtype", None) == np.dtype(object):
-        return _from_list(series.tolist())
+        table = _from_list(series.tolist())
+        return replace(table, title=title) if table.texts else table
     column = to_arrow(series, 0)
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if not (pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_null(kind)):
         raise _not_two_dimensional(1)
-    return Table(range(1), len(column), lambda _: column, texts=[0])
+    return Table(range(1), len(column), lambda _: column, texts=[0], title=title)
 
 
 def _from_list(rows: Sequence[Any]) -> Table:

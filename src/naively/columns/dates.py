@@ -35,15 +35,17 @@ def parse_dates(strings: pa.Array, day_first: bool | None) -> pa.Array:
         encoded = without_blanks(strings).dictionary_encode()
     spellings = encoded.dictionary.to_pylist()
 
-    def unreadable(level: int, problem: str) -> UnreadableCell:
-        return UnreadableCell(pc.index(encoded.indices, level).as_py(), f'"{spellings[level][:60]}" {problem}')
+    def unreadable(level: int, problem: str, may_be_label: bool = False) -> UnreadableCell:
+        return UnreadableCell(
+            pc.index(encoded.indices, level).as_py(), f'"{spellings[level][:60]}" {problem}', may_be_label
+        )
 
     readings = [_readings(spelling) for spelling in spellings]
     possible = {True, False}
     for level, reading in enumerate(readings):
         possible &= reading.keys()
         if not possible:
-            raise unreadable(level, "is not a date like the rest. Correct it or leave it empty.")
+            raise unreadable(level, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
     if day_first in possible:
         possible = {bool(day_first)}
     for level, reading in enumerate(readings):

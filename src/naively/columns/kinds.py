@@ -1,7 +1,7 @@
 """Deciding what kind of data a column holds."""
 
 import re
-from enum import Enum
+from enum import StrEnum
 
 import numpy as np
 import pyarrow as pa
@@ -20,14 +20,15 @@ _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowi
 _UNSPACED_PAIR = r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}"
 
 
-class Unusable(Enum):
-    """Why a column has no kind."""
+class SetAside(StrEnum):
+    """Why a column is not read."""
 
-    EMPTY = "is empty"
-    ID = "looks like an id"
+    EMPTY = "empty"
+    ID = "id"
+    IGNORED = "ignored"
 
 
-def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unusable:
+def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | SetAside:
     """A column whose family the user chose is never an id, and its true and false may serve as 1 and 0."""
     may_be_id = table.is_named and not has_family and len(table.names) > 1
     if name in table.texts:
@@ -38,7 +39,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unu
         return Kind.COUNTS
     if table.matrix is not None and (table.matrix.dtype.kind != "b" or has_family):
         values = table.matrix[:, table.positions[name]]
-        return Unusable.ID if may_be_id and _numbers_are_ids(values, name) else Kind.NUMBER
+        return SetAside.ID if may_be_id and _numbers_are_ids(values, name) else Kind.NUMBER
     column = table.column(name)
     is_number = (
         pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
@@ -46,13 +47,13 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Unu
     if has_family and (is_number or pa.types.is_boolean(column.type)):
         return Kind.NUMBER
     if column.null_count == len(column):
-        return Unusable.EMPTY
+        return SetAside.EMPTY
     if is_string(column.type):
         return _kind_of_strings(table, name, may_be_id, has_family)
     if pa.types.is_temporal(column.type):
         return Kind.DATE if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) else Kind.NUMBER
     if is_number:
-        return Unusable.ID if may_be_id and _numbers_are_ids(floats(column), name) else Kind.NUMBER
+        return SetAside.ID if may_be_id and _numbers_are_ids(floats(column), name) else Kind.NUMBER
     return Kind.CATEGORY
 
 
@@ -78,7 +79,7 @@ def _numbers_are_ids(values: Array, name: Name) -> bool:
     return bool(steps.min() >= 1 and (is_named or (ordered[0] in (0, 1) and steps.max() == 1)))
 
 
-def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool) -> Kind | Unusable:
+def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool) -> Kind | SetAside:
     column = table.column(name)
     present = column.drop_null() if column.null_count else column
     # Spread over the whole column, because files are often sorted. Long cells are judged by their start.
@@ -90,12 +91,12 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     if pc.any(pc.match_substring_regex(values, r"^[^a-zA-Z]*\d|^\s*[a-zA-Z]{3,9}[., ]+.*\d\d")).as_py():
         if _nearly_all(looks_like_number(values), counts) and not _are_codes(values):
             is_id = may_be_id and _numbers_are_ids(read(table, [name], Kind.NUMBER)[:, 0], name)
-            return Unusable.ID if is_id else Kind.NUMBER
+            return SetAside.ID if is_id else Kind.NUMBER
         if _nearly_all(looks_like_date(values), counts):
             return Kind.DATE
     variety = len(values) / len(rows)
     if not (words := _mean_words(values)):
-        return Kind.TEXT if has_family else Unusable.EMPTY
+        return Kind.TEXT if has_family else SetAside.EMPTY
     is_alone = len(table.names) == 1
     if words >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words >= 1.8 and variety > 0.5):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
@@ -104,7 +105,7 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
         is_code = _named_like_id(name) or pc.mean(pc.match_substring_regex(values, r"\d")).as_py() > 0.9
         if pc.count_distinct(present).as_py() == len(present):
             # Names or addresses that never repeat are useless as categories, but their parts can tell.
-            return Unusable.ID if is_code and may_be_id else Kind.TEXT
+            return SetAside.ID if is_code and may_be_id else Kind.TEXT
     return Kind.CATEGORY
 
 

@@ -68,9 +68,9 @@ def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
 class UnreadableCell(ValueError):
     """A string is not what its column's kind asks for. The caller knows the column, and words the message."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, may_be_label: bool = False) -> None:
         super().__init__(problem)
-        self.row = row
+        self.row, self.may_be_label = row, may_be_label
 
 
 def parse_numbers(strings: pa.Array, decimal: str | None) -> pa.Array:
@@ -95,7 +95,7 @@ def parse_numbers(strings: pa.Array, decimal: str | None) -> pa.Array:
     mark = max(scores, key=lambda mark: (scores[mark], mark == (decimal or ".")))
     if (row := pc.index(fits[mark], False).as_py()) >= 0:
         raise UnreadableCell(
-            row, f'"{str(strings[row])[:60]}" is not a number like the rest. Correct it or leave it empty.'
+            row, f'"{str(strings[row])[:60]}" is not a number like the rest. Correct it or leave it empty.', True
         )
     digits = pc.replace_substring_regex(bare, f"[{',' if mark == '.' else '.'}{_OTHER_GROUPING}]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64())

@@ -1,9 +1,10 @@
 """Reading columns of a table as the kind of data that a family takes."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from naively import threads
 from naively.arrays import Array, as_numpy
 from naively.columns.cells import single_array, spell_number, to_arrow
+from naively.columns.checks import BadValue, refuse_negative
 from naively.columns.dates import parse_dates
 from naively.columns.numbers import UnreadableCell, parse_numbers
 from naively.columns.spans import Spans, null_mask
@@ -31,6 +33,34 @@ class Kind(StrEnum):
     COUNTS = "counts"
     CATEGORY = "category"
     TEXT = "text"
+
+
+class Source(NamedTuple):
+    """Some columns, as a tuple or a range, and the kind that they are read as."""
+
+    columns: Sequence[Name]
+    kind: Kind
+
+
+@contextmanager
+def naming_cells(table: Table, source: Source) -> Iterator[None]:
+    """Turns a BadValue into an error that points at its cell."""
+    try:
+        yield
+    except BadValue as bad:
+        raise table.fault(source.columns[bad.column], bad.row, str(bad)) from None
+
+
+def read_all(table: Table, sources: Mapping[Source, str]) -> dict[Source, Any]:
+    """The data of each source. Beside it stands the name of a family that takes only counts from it, or nothing."""
+    is_long = table.n_rows > threads.WORTH_MANY_CALLS and table.matrix is None
+    found = threads.run(lambda source: read(table, *source), list(sources), table.n_rows * len(sources) * is_long)
+    data = dict(zip(sources, found, strict=True))
+    for source, family in sources.items():
+        if family:
+            with naming_cells(table, source):
+                refuse_negative(data[source], family)
+    return data
 
 
 def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
@@ -91,7 +121,7 @@ def _numbers(table: Table, name: Name, kind: Kind) -> Array:
         return floats(column)
     except UnreadableCell as cell:
         other = f" If these are labels, use {table.origin.choose_family(name, 'categorical')} when training."
-        raise table.fault(name, cell.row, f"{cell}{other if 'like the rest' in str(cell) else ''}") from None
+        raise table.fault(name, cell.row, f"{cell}{other * cell.may_be_label}") from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise table.fault(name, 0, f"values of type {column.type} are not numbers. Convert the column.") from None
 

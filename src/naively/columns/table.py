@@ -50,6 +50,8 @@ class Table:
     texts: Sequence[Name] = ()
     categories: Sequence[Name] = ()
     origin: Origin = field(default_factory=Origin)
+    # The name of a lone series.
+    title: str | None = None
     # Applied to a column before it is read as categories.
     respell: Callable[[Name, pa.Array], pa.Array] | None = None
 

@@ -3,19 +3,9 @@
 from naively.families.bernoulli import Bernoulli, Presence
 from naively.families.binned import Binned
 from naively.families.categorical import Categorical
-from naively.families.family import Family
 from naively.families.gaussian import Gaussian
 from naively.families.multinomial import Complement, Multinomial
 from naively.families.poisson import Poisson
 
-__all__ = [
-    "Bernoulli",
-    "Binned",
-    "Categorical",
-    "Complement",
-    "Family",
-    "Gaussian",
-    "Multinomial",
-    "Poisson",
-    "Presence",
-]
+# The one list of the families that users can name.
+__all__ = ["Bernoulli", "Binned", "Categorical", "Complement", "Gaussian", "Multinomial", "Poisson", "Presence"]

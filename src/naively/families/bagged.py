@@ -1,33 +1,45 @@
 """What the families for text and count matrices share: counting tokens, and choosing which to score."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from naively import threads
-from naively.arrays import Array
-from naively.bags.bag import Bag, matrix_bags
-from naively.bags.tokenizer import Tokenizer, as_tokens, split_by_size
+from naively.arrays import LARGEST_VALUE, Array
+from naively.bags.bag import Bag
+from naively.bags.cells import Cells
+from naively.bags.tokenizer import as_tokens, split_by_size
 from naively.bags.vocabulary import Vocabulary
+from naively.columns.checks import refuse_huge
 from naively.columns.labels import Labels
-from naively.columns.reading import Kind
+from naively.columns.reading import Kind, Source
 from naively.columns.spans import Spans
 from naively.errors import InputError
-from naively.families.family import check_amount, refuse_huge, refuse_negative
+from naively.families.family import check_amount
 from naively.families.held_out import held_out_scores
-from naively.families.smoothing import Sample, Smoothed
+from naively.families.smoothing import Smoothed
+from naively.families.working import Counted, Factor, Values
+from naively.scoring.bag_encoders import MatrixCells, Tokens
+from naively.scoring.bag_weights import BagWeights
+from naively.scoring.token_weights import BagTerm, CountsTerm, TextTerm
 from naively.tallies import Counts
-from naively.tallies.counts import Cells
-from naively.tallies.moments import LARGEST_VALUE
 from naively.tallies.tally import require
-from naively.terms import BagTerm
 from naively.text.language import stop_words_of
 from naively.text.options import LONGEST_GRAM, TextOptions, word_list
+from naively.text.scanner import readable
 
 _TEXT_ONLY = ("split", "ngrams", "lowercase", "stop_words", "stem", "lemmatize", "keywords", "unknown")
+_MOST_ABSENT_SHOWN = 30
+
+
+class Absences(NamedTuple):
+    """What a row without keys scores, and each key's part of that."""
+
+    when_empty: Array
+    by_key: BagWeights
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,9 +74,8 @@ class Bagged(Smoothed, TextOptions):
         is_for_text = any(option in _TEXT_ONLY for option in self.options())
         return Kind.COUNTS if kind in (Kind.NUMBER, Kind.COUNTS) and not is_for_text else Kind.TEXT
 
-    def check(self, data: Any) -> None:
-        if not isinstance(data, Spans) and not self.is_binary:
-            refuse_negative(data, self.name)
+    def takes_only_counts(self, kind: Kind) -> bool:
+        return kind is Kind.COUNTS and not self.is_binary
 
     @cached_property
     def keyword_vocabulary(self) -> Vocabulary:
@@ -78,32 +89,18 @@ class Bagged(Smoothed, TextOptions):
     @cached_property
     def text_options(self) -> TextOptions:
         """With n-grams long enough to meet every keyword."""
+        options = TextOptions(**{field.name: getattr(self, field.name) for field in fields(TextOptions)})
         if self.keywords is None:
-            return self
+            return options
         tokens = self.keyword_vocabulary.spans.to_bytes()
         is_characters = self.split == "characters"
         longest = max(len(token.decode()) if is_characters else 1 + sum(map(token.count, b" \x1f")) for token in tokens)
         if longest > LONGEST_GRAM:
             raise InputError(f"A keyword is {longest} tokens long, above the limit of {LONGEST_GRAM}. Shorten it.")
-        return replace(self, ngrams=longest)
+        return replace(options, ngrams=longest)
 
     def vocabulary_of(self, tally: Counts) -> Vocabulary | None:
         return tally.vocabulary if self.keywords is None else self.keyword_vocabulary
-
-    def bags(self, number: Any, data: Any, rows: slice) -> Iterator[tuple[slice, Bag]]:
-        """Some rows, a few at a time, with their place among those rows. `number` gives tokens their ids."""
-        if isinstance(data, Spans):
-            for place, tokens, indptr in Tokenizer(self.text_options).pieces(data[rows]):
-                bag = Bag.of(indptr, number(tokens))
-                yield place, bag.distinct() if self.is_binary else bag
-        else:
-            for place, bag in matrix_bags(data, rows):
-                bag = _presence(bag, data.shape[1]) if self.is_binary else _bounded(bag)
-                # A sparse matrix may store one cell in several entries.
-                yield (
-                    place,
-                    bag.distinct() if self.is_binary and not getattr(data, "has_canonical_format", True) else bag,
-                )
 
     def tally(self, data: Any, labels: Labels) -> Counts:
         if isinstance(data, Spans):
@@ -120,27 +117,31 @@ class Bagged(Smoothed, TextOptions):
         return counts
 
     def _tally_rows(self, data: Any, labels: Labels, rows: slice) -> Counts:
-        number: Any = None
+        encoder: Tokens | MatrixCells
         if not isinstance(data, Spans):
             counts = Counts(labels.n_classes, self._n_keys(data.shape[1]))
+            encoder = MatrixCells(range(data.shape[1]), self.is_binary)
         elif self.keywords is None:
-            counts, number = Counts(labels.n_classes, vocabulary := Vocabulary()), vocabulary.add
+            counts = Counts(labels.n_classes, vocabulary := Vocabulary())
+            encoder = Tokens(self.text_options, vocabulary, self.is_binary, grows=True)
         else:
-            counts, number = Counts(labels.n_classes, len(self.keyword_vocabulary)), self.keyword_vocabulary.find
-        counts.add_bags((bag, labels[rows][place]) for place, bag in self.bags(number, data, rows))
+            counts = Counts(labels.n_classes, len(self.keyword_vocabulary))
+            encoder = self.encoder(counts)
+        counts.add_bags((bag, labels[rows][place]) for place, bag in encoder.bags(data, rows))
         return counts
 
     def _n_keys(self, width: int) -> int:
         # A yes-or-no family must also know which cells were missing: those count as the keys from `width` up.
         return 2 * width if self.is_binary else width
 
-    def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Counts:
+    def restore(self, arrays: Mapping[str, Array], n_classes: int, source: Source) -> Counts:
         counts = Counts.from_arrays(arrays, n_classes)
-        fixed = self._n_keys(width) if kind is Kind.COUNTS else self.keywords and len(self.keyword_vocabulary)
+        columns, kind = source
+        fixed = self._n_keys(len(columns)) if kind is Kind.COUNTS else self.keywords and len(self.keyword_vocabulary)
         require(fixed == (counts.n_keys if counts.vocabulary is None else None), "counts and columns differ")
         return counts
 
-    def sample(self, tally: Counts) -> tuple[Sample, Array | None]:
+    def counted(self, tally: Counts) -> tuple[Counted, Array | None]:
         """The counts to score with, and the key that stands for each id if rare ones were pooled."""
         cells, vocabulary = tally.cells, self.vocabulary_of(tally)
         rare = cells.key_totals < self.min_count if self.min_count else np.zeros(tally.n_keys, bool)
@@ -163,69 +164,77 @@ class Bagged(Smoothed, TextOptions):
             if vocabulary is None:
                 raise InputError("A prior for each word needs a column of text. For counts, give one probability.")
             given = self.given_priors(vocabulary.find(Spans.of_bytes(as_tokens(list(self.prior), self))), known)
-        return Sample(cells, known, tally.rows, given), pooled_ids
+        return Counted(cells, known, tally.rows, given), pooled_ids
 
-    def encoder(self, tally: Counts, pooled_ids: Array | None = None) -> Callable[..., Iterator[tuple[slice, Bag]]]:
-        """`bags`, with tokens numbered as this tally has them."""
-        return partial(self.bags, self.numberer(tally, pooled_ids))
-
-    def numberer(self, tally: Counts, pooled_ids: Array | None = None) -> Callable[[Spans], Array]:
-        vocabulary = self.vocabulary_of(tally)
-
-        def number(tokens: Spans) -> Array:
-            assert vocabulary is not None
-            ids = vocabulary.find(tokens)
-            return ids if pooled_ids is None else pooled_ids.take(ids)
-
-        return number
+    def encoder(self, tally: Counts, pooled_ids: Array | None = None, columns: Any = None) -> Tokens | MatrixCells:
+        """What gives rows the keys that this tally has. `columns` are a matrix's names, where they are needed."""
+        if (vocabulary := self.vocabulary_of(tally)) is not None:
+            return Tokens(self.text_options, vocabulary, self.is_binary, pooled_ids)
+        return MatrixCells(columns or range(tally.n_keys // self._n_keys(1)), self.is_binary)
 
     def counts_gaps(self, tally: Counts) -> bool:
         return self.is_binary and self.vocabulary_of(tally) is None
 
-    def term(self, tally: Counts) -> BagTerm:
-        sample, pooled_ids = self.sample(tally)
-        weights, when_empty = self.derive(sample, has_gaps := self.counts_gaps(tally))
-        absence = None if when_empty is None else partial(self.absence, sample, has_gaps)
-        return BagTerm(
-            self.encoder(tally, pooled_ids),
-            weights,
-            when_empty,
-            None,
-            self.numberer(tally, pooled_ids),
-            absence,
-            not self.is_binary,
-        )
+    def values(self, tally: Counts, source: Source) -> Values:
+        counted, pooled_ids = self.counted(tally)
+        encoder = self.encoder(tally, pooled_ids, source.columns)
+        return Values(counted, encoder, None if self.components else self, self.is_binary, self.counts_gaps(tally))
 
-    def absence(self, sample: Sample, has_gaps: bool, keys: Array) -> Array:
-        """The (keys, classes) log-likelihoods of a row lacking each key."""
-        return np.zeros((len(keys), len(sample.rows)))
+    def term(self, tally: Counts, source: Source, weights: Array) -> BagTerm:
+        values = self.values(tally, source)
+        presences, absences = self.derive(values.counted, values.has_gaps)
+        term = bag_term(source, values, presences)
+        if absences:
+            term = replace(term, when_empty=absences.when_empty, absences=absences.by_key)
+        return term if weights[0] == 1 else term.weighted(weights)
+
+    def factors(self, tally: Counts, values: Any, term: Any, data: Any, row: int) -> Iterator[Factor | str]:
+        name, known, is_text = term.columns[0], values.counted.known, term.source.kind is Kind.TEXT
+        if is_text and data.missing is not None and data.missing[row]:
+            yield str(name)
+            return
+        if is_text:
+            tokens, keys = values.encoder.of_row(data, row)
+            unseen = tokens[~np.append(known, False)[keys]]
+            yield from dict.fromkeys(f'"{readable(token)}"' for token in unseen.to_bytes())
+        ((_, bag),) = values.encoder.bags(data, slice(row, row + 1))
+        _, keys, amounts = bag.counted()
+        prefix, scored = f"{name}: " if is_text and isinstance(name, str) else "", known[keys]
+        for key, token, times in zip(keys[scored], values.encoder.names(keys[scored]), amounts[scored], strict=True):
+            yield values.factor(prefix + token, key, times)
+        if term.when_empty is not None:
+            yield from _absent_factors(prefix, values, term, keys)
 
     def held_out(self, tally: Counts, data: Any, labels: Labels) -> Array:
-        sample, pooled_ids = self.sample(tally)
-        bag = Bag.joined(bag for _, bag in self.encoder(tally, pooled_ids)(data, slice(0, len(labels))))
-        scores = self.held_out_bag(tally, sample, bag, labels)
+        counted, pooled_ids = self.counted(tally)
+        bag = Bag.joined(bag for _, bag in self.encoder(tally, pooled_ids).bags(data, slice(0, len(labels))))
+        scores = self.held_out_bag(tally, counted, bag, labels)
         if (missing := getattr(data, "missing", None)) is not None:
             scores[missing] = 0
         return scores[..., None]
 
-    def held_out_bag(self, tally: Counts, sample: Sample, bag: Bag, labels: Labels) -> Array:
-        return held_out_scores(self, sample, bag, labels, keys_vanish=tally.vocabulary is not None)
+    def held_out_bag(self, tally: Counts, counted: Counted, bag: Bag, labels: Labels) -> Array:
+        return held_out_scores(self, counted, bag, labels, keys_vanish=tally.vocabulary is not None)
 
-    def derive(self, sample: Sample, has_gaps: bool) -> tuple[Any, Array | None]:
-        """The weights, and the score of a row without tokens."""
-        return self.weights(sample), None
-
-
-def _presence(bag: Bag, width: int) -> Bag:
-    """Values above zero are present, and missing ones become the keys from `width` up."""
-    ids = bag.ids
-    if not bag.values.min(initial=1) > 0:
-        ids = np.where(bag.values > 0, ids, np.where(np.isnan(bag.values), ids + width, -1))
-    return Bag.of(bag.indptr, ids)
+    def derive(self, counted: Counted, has_gaps: bool) -> tuple[BagWeights, Absences | None]:
+        """The weights of the keys that a row has, and of those that it lacks if they are scored."""
+        return self.weights(counted), None
 
 
-def _bounded(bag: Bag) -> Bag:
-    """Missing values count for nothing, and no score can overflow."""
-    if bag.values.dtype.kind != "f" or float(bag.values.max(initial=0)) <= LARGEST_VALUE:
-        return bag
-    return Bag.of(bag.indptr, bag.ids, np.minimum(np.nan_to_num(bag.values.astype(np.float64)), LARGEST_VALUE))
+def bag_term(source: Source, values: Values, weights: BagWeights) -> BagTerm:
+    shape = TextTerm if source.kind is Kind.TEXT else CountsTerm
+    counted = values.counted
+    return shape(source=source, encoder=values.encoder, weights=weights, counts=counted.cells, rows=counted.rows)
+
+
+def _absent_factors(prefix: str, values: Values, term: BagTerm, keys: Array) -> Iterator[Factor]:
+    counted = values.counted
+    absent = np.setdiff1d(np.flatnonzero(counted.known), keys % (len(counted.known) // (2 if values.has_gaps else 1)))
+    if len(absent) <= _MOST_ABSENT_SHOWN:
+        for key, name in zip(absent, values.encoder.names(absent), strict=True):
+            yield values.factor(f"{prefix}not {name}", key, is_absent=True)
+        return
+    shares = counted.cells.key_totals[absent] / counted.rows.sum()
+    workings = ["product of 1 - P(present)"] * len(counted.rows)
+    log_overall = float(np.log1p(-shares[shares < 1]).sum())
+    yield Factor(f"{prefix}{len(absent):,} absent", workings, term.of_absent(keys), log_overall)

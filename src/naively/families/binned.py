@@ -1,34 +1,41 @@
 """Numbers cut into ranges, which then count as categories."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import LARGEST_VALUE, Array
 from naively.bags.vocabulary import Vocabulary
+from naively.columns.checks import refuse_huge
 from naively.columns.labels import Labels
-from naively.columns.reading import Kind
+from naively.columns.reading import Kind, Source
 from naively.columns.spans import Spans
 from naively.errors import InputError
 from naively.families.categorical import OneOfMany
-from naively.families.family import RowWeights, refuse_huge
-from naively.families.smoothing import Sample
+from naively.families.working import Counted, Values
+from naively.scoring.encoders import Bins, bin_codes
 from naively.tallies import Counts, Histogram
-from naively.tallies.histogram import MOST_KNOTS, bin_codes, edges_between
-from naively.tallies.moments import LARGEST_VALUE
+from naively.tallies.histogram import MOST_KNOTS, edges_between
 from naively.tallies.tally import require
-from naively.terms import Term
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Binned(OneOfMany):
-    """
-    bins: how many ranges of about equal frequency to make. By default it grows with the data.
-    edges: your own cut points instead. A value on an edge belongs to the range above it.
-    names: a name for each range, so one more than there are edges.
+    """P(range | class) is the smoothed share of the class's rows whose number is in the range.
+
+    bins : how many ranges of about equal frequency to make. By default it grows with the data.
+    edges : your own cut points instead. A value on an edge belongs to the range above it.
+    names : a name for each range, so one more than there are edges.
+    alpha, m, prior : the smoothing, as `Smoothed` describes it.
+
+    Under 10 is (2 + 1) / (2 + 2) of class 0 and (0 + 1) / (2 + 2) of class 1:
+
+    >>> from naively import NaiveBayes
+    >>> model = NaiveBayes(Binned(edges=[10]), tune=False).fit([[1], [2], [11], [12]], [0, 0, 1, 1])
+    >>> model.predict_proba([[5]]).round(3)
+    array([[0.75, 0.25]])
     """
 
     name = "binned"
@@ -89,25 +96,21 @@ class Binned(OneOfMany):
         table = np.add.reduceat(tally.table, starts) if len(starts) else np.zeros((1, len(tally.rows)))
         return edges_between(tally.knots)[starts[1:] - 1], Counts.of_table(table)
 
-    def sample_of(self, counts: Counts) -> Sample:
+    def counted_bins(self, counts: Counts) -> Counted:
         names = None if self.names is None else Vocabulary.of(Spans.of_bytes(name.encode() for name in self.names))
-        return self.sample(counts, names)
+        return self.counted(counts, names)
 
-    def term(self, tally: Counts | Histogram) -> Term:
+    def values(self, tally: Counts | Histogram, source: Source) -> Values:
         edges, counts = self.cut(tally)
-        return self.lookup(self.sample_of(counts), lambda values: bin_codes(values[:, 0], edges))
+        knots = tally.knots if isinstance(tally, Histogram) else None
+        encoder = Bins(edges, source.kind is Kind.DATE, knots, tuple(self.names or ()))
+        return Values(self.counted_bins(counts), encoder, self)
 
     def held_out(self, tally: Counts | Histogram, data: Array, labels: Labels) -> Array:
         edges, counts = self.cut(tally)
-        return self.held_out_codes(self.sample_of(counts), bin_codes(data[:, 0], edges), labels)
+        return self.held_out_codes(self.counted_bins(counts), bin_codes(data[:, 0], edges), labels)
 
-    def rivals(self, tally: Counts | Histogram, row: RowWeights) -> list[Self]:
-        smoothings = super().rivals(tally, row)
-        if self.bins is not None or self.edges is not None:
-            return smoothings
-        return [replace(smoothed, bins=bins) for smoothed in smoothings[:2] for bins in (8, 4, 16, 48, 128)]
-
-    def restore(self, arrays: Any, n_classes: int, kind: Kind, width: int) -> Counts | Histogram:
+    def restore(self, arrays: Mapping[str, Array], n_classes: int, source: Source) -> Counts | Histogram:
         if self.edges is None:
             return Histogram.from_arrays(arrays, n_classes)
         counts = Counts.from_arrays(arrays, n_classes)

@@ -5,25 +5,13 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+from naively import families
 from naively.errors import InputError, suggest
-from naively.families import (
-    Bernoulli,
-    Binned,
-    Categorical,
-    Complement,
-    Family,
-    Gaussian,
-    Multinomial,
-    Poisson,
-    Presence,
-)
 from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
+from naively.families.family import Family
 
 IGNORE = "ignore"
-FAMILIES: dict[str, type[Family]] = {
-    family.name: family
-    for family in (Categorical, Binned, Gaussian, Poisson, Multinomial, Bernoulli, Complement, Presence)
-}
+FAMILIES: dict[str, type[Family]] = {getattr(families, name).name: getattr(families, name) for name in families.__all__}
 # Only tuning chooses these, so they are met in stored models alone.
 STORED_FAMILIES = FAMILIES | {
     family.name: family for family in (BlendedCategories, BlendedNumbers, BlendedTokens, Calendar)

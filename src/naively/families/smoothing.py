@@ -8,34 +8,9 @@ import numpy as np
 
 from naively.arrays import Array, safe_ratio
 from naively.errors import InputError
-from naively.families.family import Family, RowWeights, check_amount
-from naively.tallies.counts import Cells
-from naively.terms import BagWeights
-
-# Stands in for no smoothing. A zero count still rules a class out, and when all are ruled out the answer is
-# the limit as smoothing vanishes, not 0/0.
-VANISHING = 1e-100
-# What tuning tries. The first wins a tie.
-ALPHAS = (1.0, 0.2, 0.03, 0.004, 5.0)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Counts as a formula sees them. Keys that are not `known` have no cells and add no evidence."""
-
-    cells: Cells
-    known: Array
-    rows: Array
-    # The m-estimate's prior for each key, when it was given by value.
-    given: Array | None = None
-
-    @property
-    def varies(self) -> bool:
-        return int(np.count_nonzero(self.cells.key_totals)) > 1
-
-    @property
-    def class_totals(self) -> Array:
-        return self.cells.class_totals(len(self.rows))
+from naively.families.family import Family, check_amount
+from naively.families.working import VANISHING, Counted
+from naively.scoring.bag_weights import BagWeights
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,21 +49,17 @@ class Smoothed(Family):
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha) if self.alpha is None and self.m is None else self
 
-    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
-        is_open = self.alpha is None and self.m is None
-        return [self.with_alpha(alpha * row.unit) for alpha in ALPHAS] if is_open else [self]
-
-    def pseudo_of(self, sample: Sample) -> Any:
+    def pseudo_of(self, counted: Counted) -> Any:
         """What smoothing adds to the count of each key."""
         if self.m is None:
             return max(1.0 if self.alpha is None else self.alpha, VANISHING)
-        if sample.given is not None:
-            shares: Any = sample.given
+        if counted.given is not None:
+            shares: Any = counted.given
         elif self.prior == "overall":
-            everything = sample.rows.sum() if self.is_binary else sample.cells.counts.sum()
-            shares = np.clip(safe_ratio(sample.cells.key_totals, everything), 1e-12, 1 - 1e-12 * self.is_binary)
+            everything = counted.rows.sum() if self.is_binary else counted.cells.counts.sum()
+            shares = np.clip(safe_ratio(counted.cells.key_totals, everything), 1e-12, 1 - 1e-12 * self.is_binary)
         else:
-            shares = 1 / self._outcomes(sample.known.sum()) if self.prior == "uniform" else self.prior
+            shares = 1 / self._outcomes(counted.known.sum()) if self.prior == "uniform" else self.prior
         return max(self.m, VANISHING) * shares
 
     def pseudo_total(self, n_known: Any) -> Any:
@@ -119,12 +90,12 @@ class Smoothed(Family):
         weights: Array = -self.sign * np.log(self.denominator(class_totals, class_rows) + self.pseudo_total(n_known))
         return weights
 
-    def weights(self, sample: Sample) -> BagWeights:
-        cells, pseudo = sample.cells, self.pseudo_of(sample)
+    def weights(self, counted: Counted) -> BagWeights:
+        cells, pseudo = counted.cells, self.pseudo_of(counted)
         key_totals = cells.key_totals[cells.keys] if self.sign < 0 else cells.counts
         weights = self.cell_weights(cells.counts, key_totals, pseudo[cells.keys] if np.ndim(pseudo) else pseudo)
-        baseline = self.baseline(sample.class_totals, sample.rows, int(sample.known.sum()))
-        return BagWeights.of(cells.indptr, cells.classes, weights, sample.known, baseline)
+        baseline = self.baseline(counted.class_totals, counted.rows, int(counted.known.sum()))
+        return BagWeights.of(cells.indptr, cells.classes, weights, counted.known, baseline)
 
     def given_priors(self, keys: Array, known: Array) -> Array:
         """Each key's prior from the mapping, whose values are at `keys`. The other keys share what is left."""

@@ -13,7 +13,7 @@ from naively.kernels.instructions import add_four, prefetch
 _DOUBT = 2.0
 # Added to a row's squared length, so that a row of weak tokens stays weak.
 _SHORTEST = 0.25
-# A bell curve's tails are rarely true, so its evidence is held within this.
+# A Gaussian's tails are rarely true, so its evidence is held within this.
 _MOST_EVIDENCE = 10.0
 
 
@@ -24,14 +24,14 @@ def lift(counts: Any, pseudo_counts: Any) -> Any:
 
 
 @inline
-def surprise(counts: Any, expected: Any) -> Any:
+def divergence_part(counts: Any, expected: Any) -> Any:
     return counts * np.log(np.maximum(counts, 1e-300) / expected)
 
 
 @inline
-def squared_strength(surprises: Any, totals: Any, unit: float) -> Any:
-    """How far a token's classes diverge from the classes overall, from the sum of its cells' surprises."""
-    return np.maximum(surprises - surprise(totals, 1.0) - 1e-9 * totals, 0.0) / (totals + _DOUBT * unit)
+def squared_strength(divergences: Any, totals: Any, unit: float) -> Any:
+    """How far a token's classes diverge from the classes overall, given the sum of its cells' divergences."""
+    return np.maximum(divergences - divergence_part(totals, 1.0) - 1e-9 * totals, 0.0) / (totals + _DOUBT * unit)
 
 
 @inline
@@ -63,7 +63,7 @@ def hold_out_tokens(
     classes: Array,
     counts: Array,
     lifts: Array,
-    surprises: Array,
+    divergences: Array,
     totals: Array,
     shares: Array,
     pseudo_counts: Array,
@@ -77,7 +77,7 @@ def hold_out_tokens(
             if at + uint64(8) < uint64(len(ids)):
                 later, sooner = ids[at + uint64(8)], max(ids[at + uint64(4)], 0)
                 prefetch(totals, later)
-                prefetch(surprises, later)
+                prefetch(divergences, later)
                 prefetch(cell_starts, later)
                 prefetch(classes, cell_starts[sooner])
                 prefetch(counts, cell_starts[sooner])
@@ -91,7 +91,7 @@ def hold_out_tokens(
                     own = counts[cell]
                     break
             left = max(own - amount, 0.0)
-            changed = surprises[key] - surprise(own, shares[label]) + surprise(left, shares[label])
+            changed = divergences[key] - divergence_part(own, shares[label]) + divergence_part(left, shares[label])
             squared = squared_strength(changed, totals[key] - own + left, unit)
             length, strength = length + squared, np.sqrt(squared)
             for cell in range(start, stop):
@@ -106,7 +106,7 @@ def hold_out_tokens(
 
 
 @kernel
-def read_bells(values: Array, removed: Array, summary: Array, pooling: float, bells: Array) -> None:
+def read_gaussians(values: Array, removed: Array, summary: Array, pooling: float, evidences: Array) -> None:
     """Write each standardised value's evidence for each class, under the pooled variance and under the class's own.
 
     `summary` has each class's weight, mean and scatter. `removed` is taken out first: a row for each value, or one.
@@ -122,18 +122,18 @@ def read_bells(values: Array, removed: Array, summary: Array, pooling: float, be
             scatters[label] = max(summary[2, label] - amount * off * (value - means[label]), 0.0) if left else 0.0
             everything, scatter = everything + left, scatter + scatters[label]
         pooled = (scatter / everything if everything else 0.0) + 1e-3
-        for way in range(2):
+        for component in range(2):
             best, total = -np.inf, 0.0
             for label in range(n_classes):
-                variance = (scatters[label] + pooling * pooled) / (weights[label] + pooling) if way else pooled
-                log = -0.5 * ((value - means[label]) ** 2 / variance + (np.log(variance) if way else 0.0))
-                bells[way, at, label], best = log, max(best, log) if weights[label] else best
+                variance = (scatters[label] + pooling * pooled) / (weights[label] + pooling) if component else pooled
+                log = -0.5 * ((value - means[label]) ** 2 / variance + (np.log(variance) if component else 0.0))
+                evidences[component, at, label], best = log, max(best, log) if weights[label] else best
             for label in range(n_classes):
-                total += weights[label] * np.exp(bells[way, at, label] - best) if weights[label] else 0.0
+                total += weights[label] * np.exp(evidences[component, at, label] - best) if weights[label] else 0.0
             overall = best + np.log(total / everything)
             for label in range(n_classes):
-                evidence = min(max(bells[way, at, label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
-                bells[way, at, label] = evidence if weights[label] else 0.0
+                evidence = min(max(evidences[component, at, label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
+                evidences[component, at, label] = evidence if weights[label] else 0.0
 
 
 @kernel

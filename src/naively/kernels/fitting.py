@@ -50,7 +50,9 @@ def differentiate(
 
 
 @summing_kernel
-def measure_merits(features: Array, prior: Array, labels: Array, weights: Array, slopes: Array, totals: Array) -> None:
+def add_score_statistics(
+    features: Array, prior: Array, labels: Array, weights: Array, slopes: Array, totals: Array
+) -> None:
     """How fast each feature alone lowers each row's loss from the prior. `totals` adds up slopes and curvatures."""
     for row in range(features.shape[0]):
         for feature in range(features.shape[2]):
@@ -70,8 +72,8 @@ def opening(significance: Any, gate: Any) -> Any:
 
 
 @summing_kernel
-def add_gated(features: Array, significances: Array, ways: Array, gated: Array) -> None:
-    """Add each feature to its way's (rows, classes, ways, gates) sums, as far as each gate is open for that row."""
+def add_gated(features: Array, significances: Array, components: Array, gated: Array) -> None:
+    """Add each feature to the (rows, classes, components, gates) sums, as far as each gate is open for that row."""
     for row in range(features.shape[0]):
         for feature in range(features.shape[2]):
             for gate in range(gated.shape[3]):
@@ -79,4 +81,4 @@ def add_gated(features: Array, significances: Array, ways: Array, gated: Array) 
                 if share == 0:
                     break
                 for label in range(features.shape[1]):
-                    gated[row, label, ways[feature], gate] += share * features[row, label, feature]
+                    gated[row, label, components[feature], gate] += share * features[row, label, feature]

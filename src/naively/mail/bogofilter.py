@@ -9,20 +9,20 @@ from math import log
 from naively import __version__
 from naively.errors import NaivelyError
 from naively.mail.bogofilter_flags import HAM_CUTOFF, SPAM_CUTOFF, USAGE, Flags
-from naively.mail.engine import Engine
-from naively.mail.labels import HAM, SPAM
-from naively.mail.learning import label_of, learn, lessons_of, retune
-from naively.mail.mailboxes import files_at, messages_in, split
-from naively.mail.stamp import stamp
-from naively.mail.store import Store
-from naively.mail.verdict import judge_one, probability_of
+from naively.mail.message.mailboxes import files_at, messages_in, split
+from naively.mail.message.stamp import stamp
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import HAM, SPAM
+from naively.mail.scoring.verdict import judge_one, probability_of
+from naively.mail.store.database import Store
+from naively.mail.store.learning import label_of, learn, lessons_of, retune
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import BinaryIO
 
-    from naively.mail.verdict import Verdict
+    from naively.mail.scoring.verdict import Verdict
 
 _STATUSES = {"Spam": 0, "Ham": 1, "Unsure": 2}
 _ERROR = 3
@@ -79,7 +79,7 @@ class _Call:
         try:
             for number, (file, message) in enumerate(_messages(self._flags)):
                 if number == _WORTH_COMPILING:
-                    from naively.mail.compiled import CompiledEngine
+                    from naively.mail.scoring.compiled import CompiledEngine
 
                     self._engine = CompiledEngine()
                 status, reply = self._answer(file, message)

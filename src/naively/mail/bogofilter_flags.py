@@ -6,7 +6,7 @@ import getopt
 import os
 
 from naively.errors import NaivelyError
-from naively.mail.labels import HAM, SPAM
+from naively.mail.scoring.labels import HAM, SPAM
 
 # bogofilter's defaults, which the scripts that read its spamicity assume.
 HAM_CUTOFF, SPAM_CUTOFF = 0.45, 0.99

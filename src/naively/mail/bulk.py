@@ -12,13 +12,13 @@ from functools import partial
 from itertools import chain, islice
 
 from naively import threads
-from naively.mail import learning
-from naively.mail.engine import Engine, Tokens
-from naively.mail.labels import HAM, SENT
-from naively.mail.mailboxes import files_at, is_withdrawn, messages_in, numbered
-from naively.mail.store import Store
-from naively.mail.texts import Texts, texts_of
-from naively.mail.verdict import Verdict, judge_of
+from naively.mail.message.mailboxes import files_at, is_withdrawn, messages_in, numbered
+from naively.mail.message.texts import Texts, texts_of
+from naively.mail.scoring.engine import Engine, MessageKeys
+from naively.mail.scoring.labels import HAM, SENT
+from naively.mail.scoring.verdict import Verdict, judge_of
+from naively.mail.store import learning
+from naively.mail.store.database import Store
 
 # A task holds small files by name, for a worker to read, and the messages of large ones.
 Task = list[str | tuple[str, bytes]]
@@ -74,7 +74,7 @@ def tokenize(
     are_lessons: bool = False,
     with_former: bool = False,
     discarded: list[str] | None = None,
-) -> Iterator[tuple[int | None, Engine, Tokens]]:
+) -> Iterator[tuple[int | None, Engine, MessageKeys]]:
     """The messages at each group's paths, in order, a batch at a time with its group's label.
 
     With `is_single`, no file is taken for an mbox. `discarded` is as for `files_at`, among good mail.
@@ -90,7 +90,7 @@ def tokenize(
     try:
         jobs = ((label, pool.submit(read, task, label)) for label, task in chain(first, tasks))
         waiting: deque[tuple[int | None, Future[Texts]]] = deque(islice(jobs, _TASKS_AHEAD))
-        from naively.mail.compiled import CompiledEngine
+        from naively.mail.scoring.compiled import CompiledEngine
 
         engine = CompiledEngine()
         while waiting:
@@ -104,7 +104,7 @@ def tokenize(
 def learn(store: Store, groups: Groups, discarded: list[str] | None = None) -> Counter[str]:
     """Give the messages at each group's paths its label; None forgets them. Each commit holds whole messages."""
     outcomes: Counter[str] = Counter()
-    lessons: list[tuple[Tokens, int | None]] = []
+    lessons: list[tuple[MessageKeys, int | None]] = []
     engine = Engine()
     for label, engine, tokens in tokenize(
         groups, are_lessons=True, with_former=store.has_former(), discarded=discarded

@@ -11,12 +11,12 @@ import numpy as np
 from naively.arrays import Array
 from naively.errors import InputError
 from naively.mail.bulk import tokenize
-from naively.mail.engine import Engine
-from naively.mail.labels import LABELS, SENT, Totals
-from naively.mail.recent import MOST_KEPT, settled
-from naively.mail.tuner import Kept, tune
-from naively.mail.tuning import Tuning
-from naively.mail.verdict import Judge, Verdict
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import LABELS, SENT, Totals
+from naively.mail.scoring.tuner import Kept, tune
+from naively.mail.scoring.tuning import MailTuning
+from naively.mail.scoring.verdict import Judge, Verdict
+from naively.mail.store.recent import MOST_KEPT, settled
 
 _CLASSES = LABELS[:SENT]
 
@@ -48,7 +48,7 @@ class Replay:
         self._counts = np.zeros(len(distinct), np.int64)
         # For each label, its messages by digest, oldest first.
         self._learned: list[dict[int, Kept]] = [{} for _ in LABELS]
-        self._tuning: Tuning | None = None
+        self._tuning: MailTuning | None = None
 
     def _totals(self) -> Totals:
         ham, spam, sent = map(len, self._learned)

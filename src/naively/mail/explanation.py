@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from naively.display import text_table
-from naively.mail.engine import Engine, mail_table
-from naively.mail.entries import LOW_HALF
-from naively.mail.fields import FIELDS
-from naively.mail.keys import VIEW_MASK
-from naively.mail.store import Store
-from naively.mail.texts import texts_of
-from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_stored, probability_of
+from naively.mail.message.fields import FIELDS
+from naively.mail.message.texts import texts_of
+from naively.mail.scoring.engine import Engine, mail_table
+from naively.mail.scoring.entries import LOW_HALF
+from naively.mail.scoring.keys import VIEW_MASK
+from naively.mail.scoring.verdict import DERIVED, Cutoffs, Verdict, judge_stored, probability_of
+from naively.mail.store.database import Store
 from naively.text.scanner import readable, stream_of, words_of
 
 _LONGEST_TOKEN = 200

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 
 from naively.errors import AccessDenied
-from naively.mail.engine import Engine
-from naively.mail.mime import LARGEST_MESSAGE
-from naively.mail.stamp import OURS, our_headers, stamp
-from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one
+from naively.mail.message.mime import LARGEST_MESSAGE
+from naively.mail.message.stamp import OURS, our_headers, stamp
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.verdict import DERIVED, Cutoffs, Verdict, judge_one
 
 # sysexits.h: the mail system keeps the message and tries again.
 _TEMPORARY_FAILURE = 75
@@ -19,7 +19,7 @@ _PATIENCE = 5.0
 def safe_verdict(message: bytes, path: str | None) -> Verdict:
     """Unsure, with the reason, if anything fails."""
     try:
-        from naively.mail.store import Store
+        from naively.mail.store.database import Store
 
         with Store(path, patience=_PATIENCE) as store:
             if not store.exists:

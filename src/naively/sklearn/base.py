@@ -4,6 +4,7 @@ import operator
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -12,16 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
 
-from naively import threads
 from naively.arrays import Array, frozen
+from naively.columns.containers import checked_csr
 from naively.columns.labels import Labels, check_weights, encode_labels
 from naively.errors import InputError
 from naively.kernels import scoring
-from naively.model import to_log_probabilities, to_probabilities
+from naively.scoring.driver import score_rows, to_log_probabilities, to_probabilities
 from naively.sklearn.parameters import RULES, Rule, check_parameters
 
 _LEAST_ALPHA = 1e-10
-SCORES_A_SLICE = 1 << 17
 
 
 class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -39,8 +39,10 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
         """Add the joint log-likelihoods of some rows."""
 
-    def _checked(self, X: Any, reset: bool) -> Any:
+    def _checked(self, X: Any, reset: bool, is_learning: bool = False) -> Any:
         """scikit-learn's own validation, unless it would plainly change nothing. Callers check the values."""
+        if self._takes_sparse and hasattr(X, "tocsr") and X.ndim == 2 and (is_learning or X.format != "csr"):
+            X = checked_csr(X)  # scoring takes an index that is out of range for an unknown one
         is_plain = type(X) is np.ndarray or (self._takes_sparse and getattr(X, "format", None) == "csr")
         if is_plain and X.ndim == 2 and X.dtype.kind in "fi" and all(X.shape) and "feature_names_in_" not in vars(self):
             if reset:
@@ -54,7 +56,7 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             check_parameters(self, self._rules)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X = self._checked(X, is_first)
+        X = self._checked(X, is_first, is_learning=True)
         own, codes = encode_labels(y := y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True))
         if len(codes) != X.shape[0]:
             raise InputError(f"Found input variables with inconsistent numbers of samples: {[X.shape[0], len(codes)]}")
@@ -81,9 +83,11 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return kept[1]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` of shape (rows, features), with `y` and `sample_weight` of shape (rows,)."""
         return self._learn(X, y, None, sample_weight, is_first=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows, given as to `fit`. The first call must list all the `classes`."""
         if classes is None and not hasattr(self, "classes_"):
             raise InputError("classes must be passed on the first call to partial_fit.")
         return self._learn(X, y, classes, sample_weight, is_first=not hasattr(self, "classes_"))
@@ -92,30 +96,22 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if not hasattr(self, "classes_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         X = self._checked(X, reset=False)
-        scores = np.zeros((X.shape[0], len(self.classes_)))
-
-        def score(rows: slice) -> None:
-            self._add_scores(X, rows, mine := scores[rows])
-            if finish:
-                finish(mine)
-
-        if (work := X.size + scores.size) < threads.WORTH_A_THREAD:
-            score(slice(0, len(scores)))
-        else:
-            pieces = max(threads.shares(work, 1 << 21), threads.shares(scores.size, SCORES_A_SLICE))
-            threads.run(score, threads.even_slices(len(scores), pieces))
-        return scores
+        return score_rows((X.shape[0], len(self.classes_)), X.size, partial(self._add_scores, X), finish)
 
     def predict_joint_log_proba(self, X: Any) -> Array:
+        """log P(row, class) for each row of `X`, of shape (rows, classes)."""
         return self._scores(X)
 
     def predict_log_proba(self, X: Any) -> Array:
+        """log P(class | row) for each row of `X`, of shape (rows, classes)."""
         return self._scores(X, to_log_probabilities)
 
     def predict_proba(self, X: Any) -> Array:
+        """P(class | row) for each row of `X`, of shape (rows, classes)."""
         return self._scores(X, to_probabilities)
 
     def predict(self, X: Any) -> Array:
+        """The most probable class of each row of `X`, of shape (rows,)."""
         places = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[places])
 

@@ -8,7 +8,7 @@ from naively import threads
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.errors import InputError
-from naively.families.smoothing import VANISHING
+from naively.families.working import VANISHING
 from naively.kernels import counting, scoring
 from naively.sklearn.base import Discrete
 from naively.sklearn.parameters import AMOUNT, RULES

@@ -8,10 +8,11 @@ from naively import threads
 from naively.arrays import ONES, Array, frozen, safe_ratio
 from naively.bags.bag import Bag, matrix_bags
 from naively.columns.labels import Labels
-from naively.families.smoothing import VANISHING
+from naively.families.working import VANISHING
 from naively.kernels import counting
-from naively.sklearn.base import SCORES_A_SLICE, Discrete
-from naively.terms.bag import BagWeights, add_product
+from naively.scoring.bag_weights import BagWeights, add_product
+from naively.scoring.driver import SCORES_A_SLICE
+from naively.sklearn.base import Discrete
 
 
 class MultinomialNB(Discrete):
@@ -107,6 +108,7 @@ class ComplementNB(MultinomialNB):
 
     @property
     def feature_all_(self) -> Array:
+        """The (features,) counts over all classes."""
         return np.asarray(self.feature_count_.sum(axis=0))
 
     def _log_likelihoods(self) -> Array:

@@ -8,9 +8,12 @@ from naively.arrays import Array
 from naively.columns.labels import Labels
 from naively.errors import InputError
 from naively.families import Gaussian
+from naively.scoring.quadratic import add_parabolas, parabolas_of
 from naively.sklearn.base import DropIn, log_of
 from naively.tallies import Moments
-from naively.terms import Curve
+
+# Its square is finite.
+_LARGEST_VALUE = 1e150
 
 
 class GaussianNB(DropIn):
@@ -40,12 +43,13 @@ class GaussianNB(DropIn):
         is_swamped = (self.epsilon_ > 1e-2 * spread) & (spread > 0) & (self.var_smoothing <= 1e-9)
         self.var_ = variances + np.where(is_swamped, self.var_smoothing * spread, self.epsilon_)
 
-    def _curve(self) -> Curve:
-        limit = np.full(self.var_.shape[1], 1e150)
+    def _parabolas(self) -> tuple[Array, Array]:
+        limits = np.tile([-_LARGEST_VALUE, _LARGEST_VALUE], (self.var_.shape[1], 1))
         variances = np.where(self.var_.any(axis=0), np.maximum(self.var_, 1e-200), 0)
-        return Curve.of(-limit, limit, **Gaussian.parabolas(self.theta_, variances))
+        return limits, parabolas_of(**Gaussian.parabolas(self.theta_, variances))
 
     def _add_scores(self, X: Array, rows: slice, scores: Array) -> None:
         self._refuse_gaps(X[rows])
-        self._from("curve", (self.theta_, self.var_), self._curve).add_scores(X, rows, scores)
+        limits, parabolas = self._from("parabolas", (self.theta_, self.var_), self._parabolas)
+        add_parabolas(X[rows], limits, parabolas, scores)
         scores += np.log(self.class_prior_) if self.class_prior_.all() else log_of(self.class_prior_)

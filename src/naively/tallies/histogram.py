@@ -9,18 +9,12 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.kernels import counting
+from naively.scoring.encoders import bin_codes
 from naively.tallies.tally import ROUNDING, CannotForget, Tally, moved, remainder, require, stored_counts
 
 MOST_KNOTS = 512
 # Just off the middle, so that no value of a regular grid sits on an edge, where rounding would decide its side.
 _BETWEEN = 0.4999871
-
-
-def bin_codes(values: Array, edges: Array) -> Array:
-    """The bin of each value, or -1 for NaN. A value on an edge belongs to the bin above."""
-    codes = np.empty(len(values), np.int32)
-    counting.find_bins(frozen(values, np.float64), frozen(edges), codes)
-    return frozen(codes)
 
 
 def edges_between(knots: Array) -> Array:

@@ -9,13 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from naively import threads
-from naively.arrays import Array, frozen, safe_ratio
+from naively.arrays import LARGEST_VALUE, Array, frozen, safe_ratio
 from naively.columns.labels import Labels
 from naively.kernels import moments
 from naively.tallies.tally import CannotForget, Tally, moved, remainder, require
 
-# Beyond this, sums of squares could overflow.
-LARGEST_VALUE = 1e100
 # A variance this small beside the mean's square is rounding: the column is constant.
 _NOISE = 1e-26
 _CELLS_A_PIECE = 1 << 19

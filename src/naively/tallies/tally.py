@@ -21,6 +21,10 @@ class Tally(ABC):
     def plus(self, other: Self) -> Self:
         """The tally of both. It may reuse this one's memory, and never the other's."""
 
+    def snapshot(self) -> Self:
+        """This tally as it stands, which no later `plus` changes."""
+        return self
+
     @abstractmethod
     def minus(self, other: Self) -> Self:
         """A new tally without the other's rows."""

@@ -9,25 +9,26 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.columns.reading import Kind
-from naively.families import Family
+from naively.families.family import Family
+from naively.families.part import Part
 from naively.kernels import fitting
-from naively.schema import Part
 from naively.tallies import Tally
+from naively.tuning import ids
 from naively.tuning.newton import Problem, fit
+from naively.tuning.policy import candidates, prior_deviation, prior_means, with_unit
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
-from naively.tuning.state import Memory
+from naively.tuning.state import Laplace
 from naively.tuning.trials import Trials
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24
 _MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 8, 45
 _GATES = 5
-_OWN = "own"
 _LARGEST_SCORE = 1e4
 
 
 def _n_features(parts: Sequence[Part]) -> int:
-    return sum(len(part.family.usual_weights(len(part.columns))) for part in parts)
+    return sum(part.n_weights for part in parts)
 
 
 def sample_size(parts: Sequence[Part], n_classes: int) -> int:
@@ -43,8 +44,9 @@ def sample_size(parts: Sequence[Part], n_classes: int) -> int:
 class Parameter:
     """One weight to fit."""
 
-    usual: float
-    spread: float
+    # Of its prior.
+    mean: float
+    deviation: float
     scores: Array | None = None
 
 
@@ -55,17 +57,20 @@ class Features:
     families: list[Family] = field(default_factory=list)
     recipes: list[list[dict[str, float]]] = field(default_factory=list)
     # For each part with shared weights: the total slope and curvature of each feature alone.
-    merits: dict[str, Array] = field(default_factory=dict)
+    score_statistics: dict[str, Array] = field(default_factory=dict)
     _gated: dict[str, Array] = field(default_factory=dict)
 
     def add_own(self, part: Part, family: Family, scores: Array | None) -> None:
         """Give each feature its own weight."""
-        usual = family.usual_weights(len(part.columns))
-        owners = [part.columns[0]] * len(usual) if family.ways or len(usual) == 1 else part.columns
-        names = [f"{_OWN} {owner!r} {part.family!r} {way * bool(family.ways)}" for way, owner in enumerate(owners)]
+        usual = prior_means(family, len(part.columns))
+        owners = [part.columns[0]] * len(usual) if family.components or len(usual) == 1 else part.columns
+        names = [
+            ids.own_id(owner, part.family.id, component * bool(family.components))
+            for component, owner in enumerate(owners)
+        ]
         for feature, name in enumerate(names):
             self.parameters[name] = Parameter(
-                usual[feature], family.spread, None if scores is None else scores[..., feature]
+                usual[feature], prior_deviation(family), None if scores is None else scores[..., feature]
             )
         self.families.append(family)
         self.recipes.append([{name: 1.0} for name in names])
@@ -75,31 +80,33 @@ class Features:
 
         A row sees the significance that the other rows give, or else columns that are good by luck would be believed.
         """
-        usual, label = family.usual_weights(len(part.columns)), repr(part.family)
-        ways = np.arange(len(usual)) * bool(family.ways)
-        key = f"{part.columns[0]!r} {label}"
-        known = self.merits.get(key, np.empty(0))
-        totals = self.merits[key] = (
+        usual, label = prior_means(family, len(part.columns)), part.family.id
+        components = np.arange(len(usual)) * bool(family.components)
+        key = ids.statistics_id(part.columns[0], label)
+        known = self.score_statistics.get(key, np.empty(0))
+        totals = self.score_statistics[key] = (
             known.reshape(2, -1).copy() if known.size == 2 * len(usual) else np.zeros((2, len(usual)))
         )
         if scores is not None:
             slopes = np.empty((len(scores), len(usual)))
-            fitting.measure_merits(scores, prior, trials.labels.codes, trials.weights, slopes, totals)
+            fitting.add_score_statistics(scores, prior, trials.labels.codes, trials.weights, slopes, totals)
             if label not in self._gated:
-                self._gated[label] = np.zeros((*scores.shape[:2], ways[-1] + 1, _GATES), np.float32)
+                self._gated[label] = np.zeros((*scores.shape[:2], components[-1] + 1, _GATES), np.float32)
             # A row counts twice in the total: it is scored by the others, and it scores them.
             fitting.add_gated(
-                scores, (totals[0] - 2 * slopes) / np.sqrt(2 * totals[1] + 1e-9), ways, self._gated[label]
+                scores, (totals[0] - 2 * slopes) / np.sqrt(2 * totals[1] + 1e-9), components, self._gated[label]
             )
         openings = fitting.opening((totals[0] / np.sqrt(2 * totals[1] + 1e-9))[:, None], np.arange(_GATES))
-        for way, gate in product(range(ways[-1] + 1), range(_GATES)):
-            gated = self._gated[label][..., way, gate] if label in self._gated else None
-            self.parameters[f"shared {label} {way} {gate}"] = Parameter(usual[way] * (gate == 0), family.spread, gated)
+        for component, gate in product(range(components[-1] + 1), range(_GATES)):
+            gated = self._gated[label][..., component, gate] if label in self._gated else None
+            self.parameters[ids.shared_id(label, component, gate)] = Parameter(
+                usual[component] * (gate == 0), prior_deviation(family), gated
+            )
         self.families.append(family)
         self.recipes.append(
             [
-                {f"shared {label} {way} {gate}": share for gate, share in enumerate(shares) if share}
-                for way, shares in zip(ways.tolist(), openings.tolist(), strict=True)
+                {ids.shared_id(label, component, gate): share for gate, share in enumerate(shares) if share}
+                for component, shares in zip(components.tolist(), openings.tolist(), strict=True)
             ]
         )
 
@@ -110,22 +117,22 @@ def gather(
     sample: Sample,
     trials: Trials,
     log_prior: Array,
-    memory: Memory,
+    memory: Laplace,
     before: Sequence[Family],
     is_shared: bool,
 ) -> Features:
     """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
-    features = Features(merits=dict(memory.merits))
+    features = Features(score_statistics=dict(memory.score_statistics))
     for place, (part, tally) in enumerate(zip(parts, tallies, strict=True)):
-        family = part.family.with_unit(trials.row_weights.unit)
-        rivals = [family] if is_shared and not family.pools_columns else family.rivals(tally, trials.row_weights)
-        if len(rivals) > 1 and place < len(before) and memory.rows > sample.offered.sum():
-            rivals = [before[place]]
-        family, scores = rivals[0], None
+        family = with_unit(part.family, trials.row_weights.unit)
+        tried = [family] if is_shared and not family.pools_columns else candidates(family, tally, trials.row_weights)
+        if len(tried) > 1 and place < len(before) and memory.rows > sample.offered.sum():
+            tried = [before[place]]
+        family, scores = tried[0], None
         if len(trials.rows) and part.source in sample.data:
             data = sample.data[part.source]
             family, scores = _best(
-                rivals, tally, data if len(trials.rows) == len(sample) else data[trials.rows], trials, log_prior
+                tried, tally, data if len(trials.rows) == len(sample) else data[trials.rows], trials, log_prior
             )
         if is_shared:
             features.add_shared(part, family, scores, trials, np.exp(log_prior))
@@ -134,9 +141,9 @@ def gather(
     return features
 
 
-def sharings(parts: Sequence[Part], trials: Trials, memory: Memory) -> dict[bool, float]:
+def sharings(parts: Sequence[Part], trials: Trials, memory: Laplace) -> dict[bool, float]:
     """Whether to share weights, or both answers if both are worth trying; each with a handicap in log-loss."""
-    if _n_features(parts) > _MOST_OWN or any(name.startswith(_OWN) for name in memory.loss.names):
+    if _n_features(parts) > _MOST_OWN or any(map(ids.is_own, memory.loss.names)):
         return {_n_features(parts) > _MOST_OWN: 0.0}
     n_columns = sum(1 if kind is Kind.COUNTS else len(columns) for columns, kind in {part.source for part in parts})
     if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() > _ROWS_A_COLUMN * n_columns:
@@ -145,18 +152,18 @@ def sharings(parts: Sequence[Part], trials: Trials, memory: Memory) -> dict[bool
     return {True: 0.0} if memory.scored else {False: 1.2 * n_columns, True: 0.0}
 
 
-def _best(rivals: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:
-    """The rival whose scores, each under its best weight, have the least loss."""
+def _best(tried: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:
+    """The candidate whose scores, each under its best weight, have the least loss."""
     best = None
-    for rival in rivals:
-        scores = rival.held_out(tally, data, trials.labels)
+    for candidate in tried:
+        scores = candidate.held_out(tally, data, trials.labels)
         if scores.dtype != np.float32 or np.abs(scores).max(initial=0) > _LARGEST_SCORE:
             scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_LARGEST_SCORE).astype(np.float32)
         loss = 0.0
-        if len(rivals) > 1:
+        if len(tried) > 1:
             problem = Problem(scores, trials.labels.codes, trials.weights, log_prior)
             loss = fit(problem, Quadratic(["weight"], np.eye(1), np.ones(1))).loss
         if best is None or loss < best[0] - 1e-3:
-            best = loss, rival, scores
+            best = loss, candidate, scores
     assert best is not None
     return best[1:]

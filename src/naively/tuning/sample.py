@@ -15,11 +15,10 @@ import numpy as np
 from naively.arrays import ONES, Array, frozen
 from naively.bags.vocabulary import fingerprints
 from naively.columns.labels import Labels
-from naively.columns.reading import Kind
+from naively.columns.reading import Kind, Source
 from naively.columns.spans import Spans
 from naively.columns.table import Name
 from naively.kernels.interning import mix_rows
-from naively.schema import Source
 from naively.tallies.tally import moved
 
 _MOST_BYTES = 1 << 23

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from naively.arrays import Array
-from naively.families import Family
+from naively.families.family import Family
 from naively.tuning.quadratic import Quadratic
 
 
@@ -17,8 +17,8 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Memory:
-    """What tuning keeps of some rows, in place of the rows themselves."""
+class Laplace:
+    """What tuning keeps in place of some rows: a Laplace approximation of their loss, and a few means."""
 
     loss: Quadratic
     # The weight of those rows, and what the rows that were scored for them came to.
@@ -26,18 +26,18 @@ class Memory:
     scored: float = 0.0
     # Means over those rows: how often the held-out answer was right, and the factor that calibrated it best.
     accuracy: float | None = None
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
     # What one of those rows weighed on average, and what a heavy one did.
     unit: float = 1.0
     heavy: float = 1.0
     # How much each feature tells alone, where weights are shared.
-    merits: Mapping[str, Array] = field(default_factory=dict)
+    score_statistics: Mapping[str, Array] = field(default_factory=dict)
 
-    def among(self, class_weights: Array, is_new: Array) -> "Memory":
+    def among(self, class_weights: Array, is_new: Array) -> "Laplace":
         """Beside classes that its rows never had to be told from, its accuracy says nothing."""
         return replace(self, accuracy=None) if class_weights[is_new].sum() > 0.1 * class_weights.sum() else self
 
-    def __add__(self, other: "Memory") -> "Memory":
+    def __add__(self, other: "Laplace") -> "Laplace":
         if not (self.scored and other.scored):
             return self if self.scored else other
         rows, scored = self.rows + other.rows, self.scored + other.scored
@@ -47,15 +47,15 @@ class Memory:
         accuracy = None
         if self.accuracy is not None and other.accuracy is not None:
             accuracy = mine * self.accuracy + theirs * other.accuracy
-        merits = {**self.merits, **other.merits}
-        merits |= {
-            key: own + merits[key]
-            for key, own in self.merits.items()
-            if key in other.merits and own.shape == merits[key].shape
+        score_statistics = {**self.score_statistics, **other.score_statistics}
+        score_statistics |= {
+            key: own + score_statistics[key]
+            for key, own in self.score_statistics.items()
+            if key in other.score_statistics and own.shape == score_statistics[key].shape
         }
-        sharpness = mine * self.sharpness + theirs * other.sharpness
+        inverse_temperature = mine * self.inverse_temperature + theirs * other.inverse_temperature
         larger = self if mine > theirs else other
-        return Memory(loss, rows, scored, accuracy, sharpness, larger.unit, larger.heavy, merits)
+        return Laplace(loss, rows, scored, accuracy, inverse_temperature, larger.unit, larger.heavy, score_statistics)
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,6 @@ class Tuning:
     choices: list[Choice]
     # Added to the log-prior of a row that has any evidence.
     biases: Array
-    memory: Memory
+    memory: Laplace
     # The weight that the model had learned when it was tuned.
     learned: float

@@ -13,9 +13,9 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind
-from naively.families.family import RowWeights
-from naively.schema import Part
+from naively.families.part import Part
 from naively.tallies import Counts, Histogram, Tally
+from naively.tuning.policy import RowWeights
 from naively.tuning.sample import Sample
 
 # An entry that was seen this often will be seen again. So many entries show a pattern, and not chance.

@@ -6,26 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.cells import spell
-from naively.families import Family
-from naively.families.family import RowWeights
-from naively.schema import Part
+from naively.families.family import Family
+from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
+from naively.tuning.ids import bias_id
 from naively.tuning.newton import Problem, fit
+from naively.tuning.policy import RowWeights
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
-from naively.tuning.state import Choice, Memory, Tuning
+from naively.tuning.state import Choice, Laplace, Tuning
 from naively.tuning.trials import Trials
 
 _MOST_BIASES = 256
 # Fewer rows than this mislead more than they teach, so the usual weights stand.
 _FEWEST_SCORED = 10
 # How far all weights together, and a class's bias, are expected to move.
-_COMMON_SPREAD, _BIAS_SPREAD = 0.7, 0.7
-_SHARPNESSES = np.array([0.85, 1.0, 1.15, 1.3])
-# The sharpness that this many scored rows suggest is taken half seriously.
-_SHARPNESS_DOUBT = 1000
+_COMMON_DEVIATION, _BIAS_DEVIATION = 0.7, 0.7
+_INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
+# The inverse temperature that this many scored rows suggest is taken half seriously.
+_TEMPERATURE_DOUBT = 1000
 
 
 def tune(
@@ -34,7 +34,7 @@ def tune(
     classes: Array,
     class_weights: Array,
     sample: Sample,
-    memory: Memory,
+    memory: Laplace,
     before: Sequence[Family],
     decide: Callable[[Array], Array],
 ) -> Tuning:
@@ -45,7 +45,7 @@ def tune(
     # A batch is scored under its own mix of classes, so that one which is mostly of one class teaches no bias for it.
     log_shares = _log_shares(sample.offered if len(sample) else class_weights)
     trials = Trials.of(sample, parts, tallies) if len(sample) else Trials.none(len(classes))
-    fresh = Memory(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
+    fresh = Laplace(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
     fresh = replace(fresh, unit=trials.row_weights.unit, heavy=float(trials.row_weights.heavy.max()))
     if memory.scored and memory.rows > fresh.rows:
         trials = replace(trials, row_weights=RowWeights(memory.unit, np.full(len(classes), memory.heavy)))
@@ -56,15 +56,22 @@ def tune(
     for is_shared, handicap in sharings(parts, counted, memory).items():
         features = gather(parts, tallies, sample, counted, log_shares, memory, before, is_shared)
         live = _live(features, memory)
-        belief, loss, after = _belief(features, live, classes), 0.0, memory
+        prior, loss, after = _prior_on_weights(features, live, classes), 0.0, memory
         if len(trials.rows):
             scores = _stacked(features, live, (len(trials.rows), len(classes)))
             problem = Problem(scores, trials.labels.codes, counted.weights, log_shares)
-            point, loss, after = _fit_with_memory(problem, trials, belief, fresh, memory, decide)
+            point, loss, after = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
         else:
-            point = (belief + memory.loss.over(belief.names)).lowest(len(live))
+            point = (prior + memory.loss.over(prior.names)).lowest(len(live))
         loss *= 1 + handicap / (1 - counted.weights @ log_shares[trials.labels.codes])
-        tried.append((loss, _tuning(features, live, point, replace(after, merits=features.merits), class_weights)))
+        tried.append(
+            (
+                loss,
+                _tuning(
+                    features, live, point, replace(after, score_statistics=features.score_statistics), class_weights
+                ),
+            )
+        )
     return min(tried, key=lambda pair: pair[0])[1]
 
 
@@ -73,7 +80,7 @@ def _log_shares(weights: Array) -> Array:
     return logs
 
 
-def _live(features: Features, memory: Memory) -> list[str]:
+def _live(features: Features, memory: Laplace) -> list[str]:
     """A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight."""
     remembered = set(memory.loss.names)
     return [
@@ -83,14 +90,14 @@ def _live(features: Features, memory: Memory) -> list[str]:
     ]
 
 
-def _tuning(features: Features, live: list[str], point: Array, memory: Memory, class_weights: Array) -> Tuning:
+def _tuning(features: Features, live: list[str], point: Array, memory: Laplace, class_weights: Array) -> Tuning:
     """From the fitted values of the live parameters, which any biases follow."""
-    weights = {name: one.usual for name, one in features.parameters.items()}
+    weights = {name: one.mean for name, one in features.parameters.items()}
     log_prior, shifts = _log_shares(class_weights), np.zeros(len(class_weights))
     if memory.scored >= _FEWEST_SCORED and live:
-        weights |= dict(zip(live, memory.sharpness * point[: len(live)], strict=True))
+        weights |= dict(zip(live, memory.inverse_temperature * point[: len(live)], strict=True))
         biases = point[len(live) :] if len(point) > len(live) else 0
-        shifts = memory.sharpness * biases + (memory.sharpness - 1) * np.maximum(log_prior, -50)
+        shifts = memory.inverse_temperature * biases + (memory.inverse_temperature - 1) * np.maximum(log_prior, -50)
     choices = [
         Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
         for family, recipes in zip(features.families, features.recipes, strict=True)
@@ -107,41 +114,48 @@ def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Arr
 
 
 def _fit_with_memory(
-    problem: Problem, trials: Trials, belief: Quadratic, fresh: Memory, memory: Memory, decide: Callable[[Array], Array]
-) -> tuple[Array, float, Memory]:
+    problem: Problem,
+    trials: Trials,
+    prior: Quadratic,
+    fresh: Laplace,
+    memory: Laplace,
+    decide: Callable[[Array], Array],
+) -> tuple[Array, float, Laplace]:
     """The best parameters for the sample and the remembered rows together, their loss, and the memory of both."""
     both = memory + fresh
     factor = fresh.rows / both.rows * both.scored / fresh.scored
-    found = fit(replace(problem, weights=factor * problem.weights), belief + both.loss.over(belief.names))
+    found = fit(replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names))
     is_right = (decide(found.scores - problem.log_prior) == problem.labels) & (problem.weights > 0)
     strict = trials.strict_weights
-    accuracy, sharpness = float(is_right @ strict / strict.sum()), _sharpness(problem, found.scores)
-    fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, sharpness=sharpness)
+    accuracy, inverse_temperature = float(is_right @ strict / strict.sum()), _inverse_temperature(problem, found.scores)
+    fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, inverse_temperature=inverse_temperature)
     return found.point, problem.loss(found.scores)[0], memory + fresh
 
 
-def _belief(features: Features, live: list[str], classes: Array) -> Quadratic:
+def _prior_on_weights(features: Features, live: list[str], classes: Array) -> Quadratic:
     """What is expected before any row is scored: weights near the usual ones, or all scaled together, and no bias."""
-    biases = [f"class {spell(label)}" for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
+    biases = [bias_id(label) for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
     parameters = [features.parameters[name] for name in live]
-    usual, spreads = np.array([one.usual for one in parameters]), np.array([one.spread for one in parameters])
-    curvature = np.eye(len(live) + len(biases)) / _BIAS_SPREAD**2
+    usual, deviations = np.array([one.mean for one in parameters]), np.array([one.deviation for one in parameters])
+    curvature = np.eye(len(live) + len(biases)) / _BIAS_DEVIATION**2
     curvature[: len(live), : len(live)] = np.linalg.inv(
-        np.diag(spreads**2) + _COMMON_SPREAD**2 * np.outer(usual, usual)
+        np.diag(deviations**2) + _COMMON_DEVIATION**2 * np.outer(usual, usual)
     )
     return Quadratic([*live, *biases], curvature, curvature[:, : len(live)] @ usual)
 
 
-def _sharpness(problem: Problem, scores: Array) -> float:
+def _inverse_temperature(problem: Problem, scores: Array) -> float:
     """The factor on all scores at which confidence matches accuracy.
 
     Log-loss alone leaves a model timid, because a few mislabelled rows cost it so much.
     """
     is_right, scored = scores.argmax(axis=1) == problem.labels, problem.weights.sum()
-    excess = [problem.weights @ (problem.loss(factor * scores)[1].max(axis=1) - is_right) for factor in _SHARPNESSES]
+    excess = [
+        problem.weights @ (problem.loss(factor * scores)[1].max(axis=1) - is_right) for factor in _INVERSE_TEMPERATURES
+    ]
     # With few errors there is little to tell confidence from accuracy by.
     errors = 10 * problem.weights @ ~is_right
-    trust = min(scored, errors) / (min(scored, errors) + _SHARPNESS_DOUBT)
+    trust = min(scored, errors) / (min(scored, errors) + _TEMPERATURE_DOUBT)
     # Scores that say nothing barely change with the factor.
     trust *= excess[-1] - excess[0] > 0.01 * scored
-    return float(1 + trust * (np.interp(0, excess, _SHARPNESSES) - 1))
+    return float(1 + trust * (np.interp(0, excess, _INVERSE_TEMPERATURES) - 1))

@@ -15,7 +15,7 @@ from naively.errors import listing, printable
 
 
 def _warn_if_unready(store: Any) -> None:
-    from naively.mail.verdict import why_unready
+    from naively.mail.scoring.verdict import why_unready
 
     if reason := why_unready(store.totals()) if store.exists else "it does not exist":
         tell(f"Every verdict from {store.path} is unsure for now: {reason}. Teach it with `naively mail learn`.")
@@ -52,7 +52,7 @@ def learn(ham: tuple[str, ...], spam: tuple[str, ...], sent: tuple[str, ...], db
       naively mail learn --ham inbox.mbox --spam junk.mbox --sent sent.mbox
     """
     from naively.mail import bulk
-    from naively.mail.labels import HAM, SENT, SPAM
+    from naively.mail.scoring.labels import HAM, SENT, SPAM
 
     if not ham and not spam and not sent:
         raise click.UsageError("Give --ham PATH, --spam PATH or --sent PATH.")
@@ -147,8 +147,8 @@ def explain(paths: tuple[str, ...], top: int, db: str | None, as_json: bool, **g
       naively mail explain message.eml
     """
     from naively.mail import explanation
-    from naively.mail.engine import Engine
-    from naively.mail.mailboxes import files_at, messages_in
+    from naively.mail.message.mailboxes import files_at, messages_in
+    from naively.mail.scoring.engine import Engine
 
     cutoffs = cutoffs_of(**given)
     with open_store(db) as store:

@@ -13,7 +13,7 @@ _USUAL_SPAM_CUTOFF = 0.99
 
 class _Mailbox(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        from naively.mail.mailboxes import numbered
+        from naively.mail.message.mailboxes import numbered
 
         return value if numbered(value) else super().convert(value, param, ctx)
 
@@ -55,6 +55,6 @@ def cutoffs_of(ham_cutoff: float | None, spam_cutoff: float | None) -> tuple[flo
 
 
 def open_store(path: str | None, create: bool = False) -> Any:
-    from naively.mail.store import Store
+    from naively.mail.store.database import Store
 
     return Store(path, create)

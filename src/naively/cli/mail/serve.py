@@ -35,7 +35,7 @@ def serve(port: int, host: str, path: str | None, socket_mode: str, db: str | No
     """
     import asyncio
 
-    from naively.mail.compiled import CompiledEngine
+    from naively.mail.scoring.compiled import CompiledEngine
     from naively.mail.spamd.log import log_to_stderr
     from naively.mail.spamd.server import Limits, Server
     from naively.mail.spamd.service import Service

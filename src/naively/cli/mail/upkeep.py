@@ -29,7 +29,7 @@ def stats(db: str | None, as_json: bool) -> None:
     Example:
       naively mail stats
     """
-    from naively.mail import upkeep
+    from naively.mail.store import upkeep
 
     with open_store(db) as store:
         found = upkeep.stats(store)
@@ -59,7 +59,7 @@ def prune(max_tokens: int, db: str | None) -> None:
     Example:
       naively mail prune --max-tokens 1000000
     """
-    from naively.mail import upkeep
+    from naively.mail.store import upkeep
 
     with _existing(db) as store:
         tell(f"Dropped {upkeep.prune(store, max_tokens):,} tokens from {store.path}.")
@@ -74,7 +74,7 @@ def dump(db: str | None) -> None:
     Example:
       naively mail dump > backup.txt
     """
-    from naively.mail import upkeep
+    from naively.mail.store import upkeep
 
     with _existing(db) as store:
         upkeep.dump(store, sys.stdout)
@@ -92,7 +92,7 @@ def restore(file: Any, replace: bool, db: str | None) -> None:
     Example:
       naively mail restore backup.txt --db new.db
     """
-    from naively.mail import upkeep
+    from naively.mail.store import upkeep
     from naively.unpacking import unpacked
 
     with open_store(db, create=True) as store:

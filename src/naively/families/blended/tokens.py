@@ -1,19 +1,21 @@
 """Tokens, counted once a row, weighted by how well each tells the classes apart, under four amounts of smoothing."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from naively import threads
 from naively.arrays import Array, frozen, safe_ratio
 from naively.columns.labels import Labels
-from naively.families.bagged import Bagged
-from naively.families.family import RowWeights, check_amount
+from naively.columns.reading import Source
+from naively.families.bagged import Bagged, bag_term
+from naively.families.family import check_amount
 from naively.kernels import blending
+from naively.scoring.bag_weights import BagWeights
+from naively.scoring.token_weights import BagTerm
 from naively.tallies import Counts
 from naively.tallies.tally import require
-from naively.terms import BagTerm, BagWeights
 
 _MOST_GRAMS = 1_200_000
 _ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
@@ -26,7 +28,7 @@ class _Spread(NamedTuple):
     shares: Array
     pseudo_counts: Array
     # Of each key.
-    surprises: Array
+    divergences: Array
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -34,9 +36,8 @@ class BlendedTokens(Bagged):
     """unit: chosen by tuning. What a row weighs."""
 
     name = "blended tokens"
-    ways = tuple(f"alpha {alpha:g}" for alpha in _ALPHAS)
+    components = tuple(f"alpha {alpha:g}" for alpha in _ALPHAS)
     is_binary = True
-    spread = 2.0
 
     unit: float = 1.0
 
@@ -44,18 +45,19 @@ class BlendedTokens(Bagged):
         super().__post_init__()
         require(check_amount("unit", self.unit) > 0, "a row weighs nothing")
 
-    def rivals(self, tally: Any, row: RowWeights) -> list[Self]:
-        return [self]
+    @property
+    def view(self) -> str:
+        if self.split == "marks":
+            return "words" if self.ngrams == 1 else "pairs"
+        return "characters" if self.split == "characters" else "presence"
 
-    def with_unit(self, unit: float) -> Self:
-        return replace(self, unit=unit)
+    @property
+    def is_main_view(self) -> bool:
+        return self.split == "marks" and self.ngrams == 1
 
     def bounded(self, tally: Counts) -> Counts:
         # Words level off, but pairs of them never do.
         return tally if self.ngrams == 1 else tally.within(_MOST_GRAMS)
-
-    def usual_weights(self, width: int) -> Array:
-        return np.array([0.1, 0.3, 0.3, 0.0])
 
     def _spread(self, tally: Counts, shares: Array | None) -> _Spread:
         cells = tally.cells
@@ -63,10 +65,12 @@ class BlendedTokens(Bagged):
             totals = cells.class_totals(tally.n_classes)
             shares = np.maximum(safe_ratio(totals, totals.sum()), 1e-30)
         alphas = _ALPHAS * self.unit if self.alpha is None else np.full(len(_ALPHAS), max(self.alpha, 1e-9))
-        surprises = np.bincount(cells.keys, blending.surprise(cells.counts, shares[cells.classes]), tally.n_keys)
+        divergences = np.bincount(
+            cells.keys, blending.divergence_part(cells.counts, shares[cells.classes]), tally.n_keys
+        )
         if self.counts_gaps(tally):
-            surprises[tally.n_keys // 2 :] = -np.inf
-        return _Spread(shares, tally.n_classes * shares[:, None] * alphas, surprises.astype(np.float64, copy=False))
+            divergences[tally.n_keys // 2 :] = -np.inf
+        return _Spread(shares, tally.n_classes * shares[:, None] * alphas, divergences.astype(np.float64, copy=False))
 
     def held_out(self, tally: Counts, data: Any, labels: Labels, shares: Array | None = None) -> Array:
         """The classes' shares of all tokens count as a setting: they do not change with the row."""
@@ -74,12 +78,12 @@ class BlendedTokens(Bagged):
         lifts = blending.lift(
             cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32).take(cells.classes, 0)
         )
-        arrays = (cells.indptr, cells.classes, cells.counts, lifts, spread.surprises, cells.key_totals, *spread[:2])
+        arrays = (cells.indptr, cells.classes, cells.counts, lifts, spread.divergences, cells.key_totals, *spread[:2])
         known = [frozen(array) for array in arrays]
         scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
 
         def score(rows: slice) -> None:
-            for place, bag in self.encoder(tally)(data, rows):
+            for place, bag in self.encoder(tally).bags(data, rows):
                 own = labels[rows][place]
                 given: Any = (bag.indptr, bag.ids, own.codes, own.weights, self.unit, *known, scores[rows][place])
                 blending.hold_out_tokens(*given)
@@ -87,21 +91,13 @@ class BlendedTokens(Bagged):
         threads.run(score, threads.even_slices(len(labels), threads.shares(1000 * len(labels), 1e6)))
         return scores
 
-    def term(self, tally: Counts) -> BagTerm:
-        return self.weighted_term(tally, self.usual_weights(1))
-
-    def weighted_term(self, tally: Counts, weights: Array, shares: Array | None = None) -> BagTerm:
+    def term(self, tally: Counts, source: Source, weights: Array, shares: Array | None = None) -> BagTerm:
         cells, spread = tally.cells, self._spread(tally, shares)
-        squared = blending.squared_strength(spread.surprises, cells.key_totals, self.unit)
+        squared = blending.squared_strength(spread.divergences, cells.key_totals, self.unit)
         lifts = np.zeros(len(cells.counts))
         for level in np.flatnonzero(weights):
             lifts += weights[level] * blending.lift(cells.counts, spread.pseudo_counts[:, level][cells.classes])
         lifts *= np.sqrt(squared)[cells.keys]
         none = np.empty((tally.n_keys, 0)), np.empty((0, tally.n_classes))
-        return BagTerm(
-            self.encoder(tally),
-            BagWeights.of(cells.indptr, cells.classes, lifts, *none),
-            None,
-            squared,
-            self.numberer(tally),
-        )
+        term = bag_term(source, self.values(tally, source), BagWeights.of(cells.indptr, cells.classes, lifts, *none))
+        return replace(term, squared_strengths=squared)

@@ -4,11 +4,11 @@ import re
 import time
 from collections.abc import Callable
 
-from naively.mail.folder_names import ARCHIVE, INBOX, JUNK, SENT
-from naively.mail.imap.reader import Reader, Sighting
+from naively.mail.imap.reader import FolderReader, Sighting
 from naively.mail.imap.rules import IS_JUNK, READ, Case
 from naively.mail.imap.traffic import Traffic
-from naively.mail.stamp import header_end
+from naively.mail.message.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.message.stamp import header_end
 
 # In seconds, for a message that was read and looks like spam.
 _KEPT_FOR = 86_400
@@ -16,7 +16,7 @@ _OUR_VERDICT = rb"(?im)^x-naively-verdict: *spam"
 
 
 def case_of(
-    one: Sighting, reader: Reader, traffic: Traffic, are_rescues: bool, looks_like_ham: Callable[[Sighting], bool]
+    one: Sighting, reader: FolderReader, traffic: Traffic, are_rescues: bool, looks_like_ham: Callable[[Sighting], bool]
 ) -> Case:
     """With `are_rescues`, every stranger in the Inbox is known to have come from Junk."""
     role, cursor, uid = one.folder.role, one.folder.cursor, one.message.uid
@@ -35,7 +35,7 @@ def case_of(
     return Case(role, came_from, one.marks, gained, is_original, is_kept, is_delivery and not one.marks)
 
 
-def _came_from(one: Sighting, reader: Reader) -> set[str]:
+def _came_from(one: Sighting, reader: FolderReader) -> set[str]:
     """The roles of the folders that the user has taken it out of. Those places are struck from its record."""
     known, role, left = one.known, one.folder.role, set()
     if role == SENT or (before := getattr(known, role)) == one.place:

@@ -6,7 +6,7 @@ from typing import Any
 
 from naively.errors import NaivelyError
 from naively.mail.imap.account import PassingFault
-from naively.mail.mime import LARGEST_MESSAGE
+from naively.mail.message.mime import LARGEST_MESSAGE
 
 UNSURE_KEYWORD = b"NaivelyUnsure"
 DELETED, DRAFT = rb"\deleted", rb"\draft"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from naively.mail.engine import Engine
-from naively.mail.labels import HAM, SPAM
-from naively.mail.store import Store
-from naively.mail.verdict import Cutoffs, Judge, Verdict
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import HAM, SPAM
+from naively.mail.scoring.verdict import Cutoffs, Judge, Verdict
+from naively.mail.store.database import Store
 
 
 def _held_out(engine: Engine, store: Store, label: int) -> Iterator[tuple[int, Verdict]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from naively.errors import NaivelyError, listing
-from naively.mail.folder_names import ARCHIVE, JUNK, SENT, TRASH, role_of
+from naively.mail.message.folder_names import ARCHIVE, JUNK, SENT, TRASH, role_of
 
 # RFC 6154.
 _SPECIAL_USES = {JUNK: rb"\junk", SENT: rb"\sent", TRASH: rb"\trash", ARCHIVE: rb"\archive"}
@@ -12,7 +12,7 @@ _NOT_MAILBOXES = {rb"\noselect", rb"\nonexistent"}
 
 
 @dataclass(frozen=True)
-class Layout:
+class Mailboxes:
     inbox: str
     junk: str
     sent: str | None
@@ -55,7 +55,7 @@ class _Listing:
         ]
 
 
-def layout_of(client: Any, inbox: str, junk: str | None, archive: str | None, sent: str | None) -> Layout:
+def layout_of(client: Any, inbox: str, junk: str | None, archive: str | None, sent: str | None) -> Mailboxes:
     """With the folders that the user has named, if any."""
     found = _Listing(client, inbox)
     if junk and junk.casefold() == inbox.casefold():
@@ -70,6 +70,6 @@ def layout_of(client: Any, inbox: str, junk: str | None, archive: str | None, se
     sent, trash = sent or found.first(SENT), found.first(TRASH)
     archives = [name for name in found.within([archive] if archive else found.with_role(ARCHIVE)) if name != junk]
     all_mail = next(iter(found.marked(rb"\all")), None) if client.has_capability("X-GM-EXT-1") else None
-    return Layout(
+    return Mailboxes(
         inbox, junk, sent if sent != junk else None, trash, [name for name in archives if name != all_mail], all_mail
     )

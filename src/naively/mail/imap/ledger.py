@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from naively.mail.store import Store
+from naively.mail.store.database import Store
 
 Record = TypeVar("Record")
 # A UIDVALIDITY and a UID; then, in the Archive, the folder's name.

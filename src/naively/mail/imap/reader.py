@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
-from naively.mail.engine import Engine, Tokens
-from naively.mail.fields import SUBJECT
-from naively.mail.folder_names import ARCHIVE, INBOX, JUNK, SENT
 from naively.mail.imap.folders import DELETED, Fetched, Folders, Status
 from naively.mail.imap.ledger import Copy, Cursor, Ledger, Place, Whereabouts
 from naively.mail.imap.rules import IS_JUNK, NOT_JUNK, READ, marks_of
-from naively.mail.store import Store
-from naively.mail.texts import texts_of
+from naively.mail.message.fields import SUBJECT
+from naively.mail.message.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.message.texts import texts_of
+from naively.mail.scoring.engine import Engine, MessageKeys
+from naively.mail.store.database import Store
 
 # Of each folder, when it is first read.
 FIRST_MESSAGES, FIRST_BYTES = 3000, 300_000_000
@@ -42,7 +42,7 @@ class Sighting:
 
     folder: Folder
     message: Fetched
-    tokens: Tokens
+    tokens: MessageKeys
     subject: str
     known: Whereabouts
 
@@ -53,7 +53,7 @@ class Sighting:
         self.is_stranger = self.known == Whereabouts()
 
 
-class Reader:
+class FolderReader:
     """It serves one pass."""
 
     def __init__(self, store: Store, folders: Folders, ledger: Ledger) -> None:
@@ -101,7 +101,7 @@ class Reader:
 
     def sightings(self, folder: Folder, uids: Sequence[int]) -> Iterator[list[Sighting]]:
         if len(uids) > _WORTH_COMPILING:
-            from naively.mail.compiled import CompiledEngine
+            from naively.mail.scoring.compiled import CompiledEngine
 
             self.engine = CompiledEngine()
         for batch in filter(None, self._folders.fetch(folder.name, uids)):
@@ -112,7 +112,7 @@ class Reader:
                 for at, (message, tokens) in enumerate(zip(batch, each, strict=True))
             ]
 
-    def _known(self, tokens: Tokens) -> Whereabouts:
+    def _known(self, tokens: MessageKeys) -> Whereabouts:
         digests = [*tokens.digests, *(tokens.former.digests if tokens.former else ())]
         return next(filter(None, (self._ledger.get(Whereabouts, digest) for digest in digests)), Whereabouts())
 

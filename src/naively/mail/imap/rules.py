@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from naively.mail import labels
-from naively.mail.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.message.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.scoring import labels
 
 # The marks on a message that say something of it.
 READ, VALUED, IS_JUNK, NOT_JUNK = "read", "valued", "junk", "not junk"

@@ -8,18 +8,18 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from naively.mail.folder_names import ARCHIVE, INBOX, JUNK, SENT
 from naively.mail.imap.cases import case_of
 from naively.mail.imap.folders import DRAFT, Folders
-from naively.mail.imap.layout import Layout
+from naively.mail.imap.layout import Mailboxes
 from naively.mail.imap.ledger import Copy, Cursor, Ledger
-from naively.mail.imap.reader import Folder, Reader, Sighting
+from naively.mail.imap.reader import Folder, FolderReader, Sighting
 from naively.mail.imap.rules import Case, rule_for
 from naively.mail.imap.traffic import Traffic
-from naively.mail.labels import SPAM
-from naively.mail.learning import label_of, learn, retune
-from naively.mail.store import Store
-from naively.mail.verdict import Cutoffs, Verdict, judge_one
+from naively.mail.message.folder_names import ARCHIVE, INBOX, JUNK, SENT
+from naively.mail.scoring.labels import SPAM
+from naively.mail.scoring.verdict import Cutoffs, Verdict, judge_one
+from naively.mail.store.database import Store
+from naively.mail.store.learning import label_of, learn, retune
 
 
 class Sorter:
@@ -30,14 +30,14 @@ class Sorter:
         store: Store,
         folders: Folders,
         ledger: Ledger,
-        layout: Layout,
+        layout: Mailboxes,
         cutoffs: Cutoffs,
         on_move: Callable[[str, float], None],
     ) -> None:
         self._store, self._folders, self._ledger = store, folders, ledger
         self._layout, self._cutoffs, self._on_move = layout, cutoffs, on_move
         self._traffic = ledger.get(Traffic, "traffic") or Traffic()
-        self.reader = Reader(store, folders, ledger)
+        self.reader = FolderReader(store, folders, ledger)
         self.is_first = ledger.get(Cursor, f"folder {layout.inbox}") is None
         # How many messages were learned as "ham" and "spam", and how many were "moved" and marked "unsure".
         self.outcomes: Counter[str] = Counter()

@@ -7,7 +7,7 @@ message's time of delivery.
 import time
 from dataclasses import dataclass
 
-from naively.mail.folder_names import ARCHIVE, JUNK
+from naively.mail.message.folder_names import ARCHIVE, JUNK
 
 # In seconds: how far deliveries may be out of order; and the longest time between passes in which a deletion from
 # Junk is unlikely to coincide with a delivery to the Inbox.

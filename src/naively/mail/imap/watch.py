@@ -13,8 +13,8 @@ from naively.mail.imap.forecast import Forecast
 from naively.mail.imap.layout import layout_of
 from naively.mail.imap.ledger import Ledger
 from naively.mail.imap.sorter import Sorter
-from naively.mail.store import Store, StoreError
-from naively.mail.verdict import Cutoffs, why_unready
+from naively.mail.scoring.verdict import Cutoffs, why_unready
+from naively.mail.store.database import Store, StoreError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 300.0
 _LONGEST_SUBJECT = 80

@@ -21,7 +21,7 @@ class Refusal(Exception):
 
 
 @dataclass
-class Request:
+class SpamdRequest:
     verb: str
     version: tuple[int, int]
     # By name in lower case.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from naively.errors import NaivelyError
 from naively.mail.spamd.log import log
-from naively.mail.spamd.protocol import BAD_REQUEST, PONG, TRY_AGAIN, Refusal, Request
+from naively.mail.spamd.protocol import BAD_REQUEST, PONG, TRY_AGAIN, Refusal, SpamdRequest
 from naively.mail.spamd.service import Service
 
 _LONGEST_LINE = 8192
@@ -120,7 +120,7 @@ class Server:
         finally:
             self._n_working -= 1
 
-    def _work(self, request: Request, data: bytes) -> bytes:
+    def _work(self, request: SpamdRequest, data: bytes) -> bytes:
         request.set_message(data, self._limits.size)
         try:
             return self._service.answer(request)
@@ -132,9 +132,9 @@ class Server:
             log.error(f"{request.summary} failed: {cause}")
             raise Refusal(TRY_AGAIN, "the filter failed") from error
 
-    async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[Request, bytes]:
+    async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> tuple[SpamdRequest, bytes]:
         try:
-            request = Request.begin(await reader.readline())
+            request = SpamdRequest.begin(await reader.readline())
             if request.verb in ("PING", "SKIP"):
                 return request, b""
             while line := (await reader.readline()).strip():

@@ -7,15 +7,15 @@ import threading
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from naively.mail.engine import Engine
 from naively.mail.explanation import explain
-from naively.mail.labels import HAM, LABELS, SENT, SPAM
-from naively.mail.learning import learn, lessons_of
+from naively.mail.message.stamp import OURS, header_end, our_headers, stamp
+from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.labels import HAM, LABELS, SENT, SPAM
+from naively.mail.scoring.verdict import DERIVED, Cutoffs, Verdict, judge_one, why_unready
 from naively.mail.spamd.log import log
-from naively.mail.spamd.protocol import BAD_REQUEST, NOT_ALLOWED, Refusal, Request
-from naively.mail.stamp import OURS, header_end, our_headers, stamp
-from naively.mail.store import Store
-from naively.mail.verdict import DERIVED, Cutoffs, Verdict, judge_one, why_unready
+from naively.mail.spamd.protocol import BAD_REQUEST, NOT_ALLOWED, Refusal, SpamdRequest
+from naively.mail.store.database import Store
+from naively.mail.store.learning import learn, lessons_of
 
 # SpamAssassin's threshold. Mail servers compare the score with it themselves.
 REQUIRED = 5.0
@@ -52,7 +52,7 @@ class Service:
         reason = why_unready(totals)
         return reason and f"The store {self.shared} is not ready, so every verdict is unsure: {reason}."
 
-    def answer(self, request: Request) -> bytes:
+    def answer(self, request: SpamdRequest) -> bytes:
         if request.verb == "TELL":
             return self._tell(request)
         own = self._own_path(request)
@@ -87,7 +87,7 @@ class Service:
         score = 0.0 if verdict.reason else verdict.log_odds - verdict.spam_from(self.cutoffs) + REQUIRED
         return max(score, REQUIRED) if verdict.label(self.cutoffs) == "spam" else min(score, REQUIRED - 0.1)
 
-    def _tell(self, request: Request) -> bytes:
+    def _tell(self, request: SpamdRequest) -> bytes:
         if not self.allows_tell:
             raise Refusal(NOT_ALLOWED, "TELL needs a server that was started with --allow-tell")
         sets, removes = (
@@ -105,7 +105,7 @@ class Service:
         has_changed = outcome not in ("unchanged", "skipped")
         return request.reply(["DidSet: local" if sets else "DidRemove: local"] * has_changed)
 
-    def _own_path(self, request: Request) -> str | None:
+    def _own_path(self, request: SpamdRequest) -> str | None:
         if not self.users or not (user := request.headers.get("user", "").lower()):
             return None
         # Quoting leaves no separator, and the prefix leaves no "..", so the name stays within the folder.

@@ -1,1 +1,0 @@
-"""Files: the data that users bring, and the model that they keep."""

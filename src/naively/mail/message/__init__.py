@@ -1,0 +1,1 @@
+"""Finding messages, and taking them apart."""

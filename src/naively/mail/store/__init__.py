@@ -1,0 +1,1 @@
+"""What the filter has learned, on disk."""

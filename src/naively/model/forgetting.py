@@ -1,0 +1,62 @@
+"""Subtracting rows from a model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.columns.labels import Labels, unite_classes
+from naively.columns.table import Table
+from naively.errors import InputError, listing
+from naively.model.model import Model, labelled_rows
+from naively.tallies import CannotForget
+from naively.tallies.tally import remainder
+from naively.tuning.ids import bias_id
+from naively.tuning.sample import Sample
+
+
+def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> None:
+    """Take out rows that were learned. If the counts show that they were not, the model stays as it was."""
+    table, own_classes, batch = labelled_rows(table, labels, weights)
+    if table.n_rows:
+        with model.lock.held:
+            _forget(model, table, own_classes, batch)
+
+
+def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> None:
+    if len(unite_classes(model.classes, own_classes)) > len(model.classes):
+        raise InputError(
+            f"Cannot forget these rows: the model never learned {listing(np.setdiff1d(own_classes, model.classes))}."
+        )
+    batch = batch.among(own_classes, model.classes)
+    data, tallies, place = model.schema.read(table := model.schema.align(table)), [], "their labels"
+    try:
+        class_weights = remainder(model.class_weights, batch.totals)
+        for part, old, gone in zip(
+            model.schema.parts, model.tallies, model.schema.tally(table, data, batch), strict=True
+        ):
+            place = listing(part.columns, 3)
+            tallies.append(old.minus(gone))
+    except CannotForget as error:
+        raise InputError(f"Cannot forget these rows: in {place}, {error}. The model is as it was.") from None
+    if not class_weights.any():
+        raise InputError("Forgetting these rows would leave the model empty. Train a new one instead.")
+    is_kept = (class_weights > 0) | (model.class_weights == 0)
+    if any(tally.class_sizes()[~is_kept].any() for tally in tallies):
+        raise InputError("Cannot forget these rows: they are all of a class, but not the rows that it learned.")
+    places = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
+    settings = model.settings
+    if isinstance(settings.priors, tuple):
+        settings = replace(settings, priors=dict(zip(model.classes.tolist(), settings.priors, strict=True)))
+    settings.prior(model.classes[is_kept], class_weights[is_kept])
+    if model.sample is not None:
+        sample = Sample.joined([model.sample, Sample.of(data, batch)], len(model.sample), (1.0, -1.0))
+        model.sample = sample.with_classes(places, int(is_kept.sum()))
+    gone_names = {bias_id(label) for label in model.classes[~is_kept]}
+    model.memory = replace(
+        model.memory, loss=model.memory.loss.over([name for name in model.memory.loss.names if name not in gone_names])
+    )
+    model.tallies = tallies if is_kept.all() else [tally.with_classes(places, int(is_kept.sum())) for tally in tallies]
+    model.settings, model.classes, model.class_weights = settings, model.classes[is_kept], class_weights[is_kept]
+    model.note_change(batch.totals.sum() if is_kept.all() else np.inf)

@@ -1,0 +1,176 @@
+"""A model: a schema, and a tally for each of its parts. It learns, and gives snapshots to score with."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from naively import threads
+from naively.arrays import Array, frozen
+from naively.columns.labels import Labels, check_weights, encode_labels, unite_classes
+from naively.columns.table import Table
+from naively.errors import InputError
+from naively.model.schema import Schema
+from naively.model.settings import Settings
+from naively.model.snapshot import Snapshot
+from naively.scoring.driver import decide, to_probabilities
+from naively.scoring.predictor import Predictor
+from naively.tallies import Tally
+from naively.tallies.tally import moved
+from naively.tuning.features import sample_size
+from naively.tuning.quadratic import Quadratic
+from naively.tuning.sample import Sample
+from naively.tuning.state import Laplace, Tuning
+from naively.tuning.tuner import tune
+
+# Tuning is done again once this share of the data has changed; or, with this few rows, after any change.
+_STALE_SHARE, _ALWAYS_FRESH = 0.05, 1000
+_ROWS_A_SORT = 1 << 18
+
+
+class _Lock:
+    """A lock of which each copy or pickle is a new one."""
+
+    def __init__(self) -> None:
+        self.held = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+
+@dataclass
+class Model:
+    """Whatever changes it, or reads its tallies, holds `lock.held`. A snapshot needs no lock."""
+
+    settings: Settings
+    schema: Schema = field(default_factory=Schema)
+    classes: Array = field(default_factory=lambda: np.empty(0))
+    class_weights: Array = field(default_factory=lambda: np.empty(0))
+    tallies: list[Tally] = field(default_factory=list)
+    # The name of the column that held the labels, if it had one.
+    target: str | None = None
+    tuning: Tuning | None = None
+    # Tuning reads the sample, and the memory of rows that were learned before it began.
+    sample: Sample | None = None
+    memory: Laplace = field(default_factory=lambda: Laplace(Quadratic.flat()))
+    # The weight learned or forgotten since the last tuning.
+    changed: float = 0.0
+    lock: _Lock = field(default_factory=_Lock)
+    _snapshot: Snapshot | None = None
+
+    def copy(self) -> "Model":
+        """For reading and for merging from. It shares this one's memory, and later learning here leaves it alone."""
+        with self.lock.held:
+            return replace(self, tallies=[tally.snapshot() for tally in self.tallies], lock=_Lock(), _snapshot=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the sample, since a stored model never holds training rows."""
+        with self.lock.held:
+            tuning = self.tuned() if self.tallies else None
+            return vars(self.copy()) | {"sample": None, "memory": tuning.memory if tuning else self.memory}
+
+    def learn(self, table: Table, labels: Any, weights: Any = None, expected: Any = None) -> None:
+        """Count a batch, which may bring new classes, values and words. If it fails, the model is as it was."""
+        table, own_classes, batch = labelled_rows(table, labels, weights)
+        if table.n_rows:
+            with self.lock.held:
+                self._learn(table, own_classes, batch, expected)
+
+    def _learn(self, table: Table, own_classes: Array, batch: Labels, expected: Any) -> None:
+        classes = unite_classes(self.classes, own_classes)
+        if expected is not None:
+            classes = unite_classes(classes, encode_labels(expected)[0])
+        batch = batch.among(own_classes, classes)
+        if self.schema.names:
+            table = self.schema.align(table)
+        schema = self.schema.extended(table, self.settings)
+        data = schema.read(table)
+        counted = schema.tally(table, data, batch)
+        self.settings.prior(classes, batch.totals)
+        self.widen(classes)
+        if self.memory.scored:
+            self.memory = self.memory.among(self.class_weights + batch.totals, self.class_weights == 0)
+        self.schema = schema
+        self.class_weights = self.class_weights + batch.totals
+        pairs = zip(schema.parts, self.tallies, counted, strict=False)
+        self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + counted[len(self.tallies) :]
+        if self.settings.tune:
+            # Finding equal rows takes a sort, which is quick only while it fits in the cache.
+            for rows in threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT):
+                new = Sample.of({source: values[rows] for source, values in data.items()}, batch[rows])
+                samples = [new] if self.sample is None else [self.sample, new]
+                self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
+        self.note_change(batch.totals.sum())
+
+    def note_change(self, weight: float) -> None:
+        self.changed += weight
+        self._snapshot = None
+
+    def widen(self, classes: Array) -> None:
+        """Make room for more classes."""
+        if len(classes) > len(self.classes):
+            self._move(classes, np.searchsorted(classes, self.classes) if len(self.classes) else np.empty(0, np.int64))
+        self.classes = classes
+
+    def rename_classes(self, names: Sequence[str]) -> None:
+        self._move(*np.unique(np.array(names, object), return_inverse=True))
+        self._snapshot = None
+
+    def _move(self, classes: Array, places: Array) -> None:
+        self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
+        self.sample = None if self.sample is None else self.sample.with_classes(places, len(classes))
+        self.class_weights = moved(self.class_weights, places, len(classes))
+        self.classes = classes
+
+    @property
+    def prior(self) -> Array:
+        return self.settings.prior(self.classes, self.class_weights)
+
+    def tuned(self) -> Tuning | None:
+        """The tuning, brought up to date. It waits until it is needed, so that a batch costs only its own size."""
+        if not self.settings.tune:
+            return None
+        with self.lock.held:
+            if self.tuning is None or self._is_stale(self.tuning):
+                before = [choice.family for choice in self.tuning.choices] if self.tuning else []
+                sample = self.sample or Sample.empty(len(self.classes))
+                learned = self.schema.parts, self.tallies, self.classes, self.class_weights
+                self.tuning = tune(*learned, sample, self.memory, before, self._decide_on_evidence)
+                self.changed = 0.0
+            return self.tuning
+
+    def _decide_on_evidence(self, evidence: Array) -> Array:
+        scores = np.ascontiguousarray(evidence + self.settings.log_prior(self.classes, self.class_weights))
+        to_probabilities(scores)
+        return decide(scores, self.settings.cost_matrix(self.classes))
+
+    def _is_stale(self, tuning: Tuning) -> bool:
+        has_grown = len(tuning.choices) != len(self.tallies) or len(tuning.biases) != len(self.classes)
+        return has_grown or self.changed > (_STALE_SHARE * tuning.learned if tuning.learned > _ALWAYS_FRESH else 0)
+
+    def snapshot(self) -> Snapshot:
+        """It is made on first use after a change."""
+        if (snapshot := self._snapshot) is None:
+            with self.lock.held:
+                learned = self.settings, self.schema, self.classes, self.class_weights, self.tallies
+                snapshot = self._snapshot = self._snapshot or Snapshot(*learned, self.tuned())
+        return snapshot
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.snapshot().predictor
+
+
+def labelled_rows(table: Table, labels: Any, weights: Any) -> tuple[Table, Array, Labels]:
+    """The rows that carry weight, with their classes and labels."""
+    classes, codes = encode_labels(labels)
+    if len(codes) != table.n_rows:
+        raise InputError(f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one label a row.")
+    batch = Labels(codes, len(classes), check_weights(weights, table.n_rows))
+    if len(batch.weights) and not batch.weights.all():
+        kept = np.flatnonzero(batch.weights)
+        used, codes = np.unique(codes[kept], return_inverse=True)
+        return table.take(kept), classes[used], Labels(frozen(codes, np.int32), len(used), frozen(batch.weights[kept]))
+    return table, classes, batch

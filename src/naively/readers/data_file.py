@@ -1,0 +1,161 @@
+"""Reading a user's data as batches of rows, the same way for every command."""
+
+import glob
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from pathlib import Path
+from typing import IO, BinaryIO, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from naively.arrays import Array, as_numpy
+from naively.columns.cells import single_array, to_arrow
+from naively.columns.numbers import BLANKS, decimal_mark
+from naively.columns.reading import is_string
+from naively.columns.spans import Spans
+from naively.columns.table import Origin, Table
+from naively.errors import InputError
+from naively.readers.formats import DAMAGE, read_rows
+from naively.readers.request import Request, Rows
+
+Item = TypeVar("Item")
+
+_ROWS_TO_JUDGE = 1000
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    # The same rows as the file has them, for copying to the output.
+    raw: pa.Table
+
+
+def expand(patterns: Sequence[str]) -> Iterator[str]:
+    """The files that some names and globs stand for."""
+    for pattern in patterns:
+        is_glob = not Path(pattern).exists() and any(sign in pattern for sign in "*?[")
+        yield from (sorted(glob.glob(pattern, recursive=True)) if is_glob else None) or [pattern]  # noqa: PTH207
+
+
+@cache
+def _spooled(stream: BinaryIO) -> IO[bytes]:
+    """A pipe as a file, since finding a layout and cross-validating both read their input twice."""
+    file = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.flush()
+    return file
+
+
+@cache
+def _readable(path: str) -> BinaryIO:
+    return Path(path).open("rb")
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def read_batches(path: str, request: Request) -> Iterator[Batch]:
+    """At least one batch, though it may have no rows."""
+    name, file = "stdin" if path == "-" else path, Path(path)
+    if path == "-" or file.is_fifo() or file.is_char_device():
+        file = Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
+    about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
+    decimal, skipped, is_first = request.decimal, 0, True
+    try:
+        for rows in _ahead(_joined(read_rows(file, about_file), request.batch_bytes)):
+            kept = _without_empty_rows(rows)
+            skipped += len(rows.numbers) - len(kept.numbers)
+            if decimal is None and kept.are_typed_in and (is_first or kept.decimal is None):
+                decimal = decimal_mark(column[:_ROWS_TO_JUDGE].combine_chunks() for column in kept.cells.columns)
+            is_first = False
+            yield _as_batch(kept, Origin(name, kept.numbers, True, decimal or kept.decimal, request.day_first))
+            if request.advance:
+                request.advance(len(kept.numbers))
+    except UnicodeError:
+        encoding = request.encoding or "the encoding that it starts in"
+        raise InputError(
+            f"Cannot read {name}: part of it is not text in {encoding}. If it is text, give --encoding."
+        ) from None
+    except DAMAGE as error:
+        raise InputError(f"Cannot read {name}: {error}") from None
+    if skipped:
+        about_file.tell(f"has {skipped:,} empty row(s), or copies of its header, which were skipped.")
+
+
+def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
+    """Small pieces as batches that are large enough to keep the threads busy."""
+
+    def join() -> Rows:
+        # Columns are made contiguous here, on the reading thread, so that their user need not wait for it.
+        cells = pa.concat_tables([rows.cells for rows in waiting]).combine_chunks()
+        return replace(waiting[0], cells=cells, numbers=np.concatenate([rows.numbers for rows in waiting]))
+
+    waiting: list[Rows] = []
+    size = 0
+    for rows in pieces:
+        waiting.append(rows)
+        if (size := size + rows.cells.nbytes) >= batch_bytes:
+            yield join()
+            waiting, size = [], 0
+    if waiting:
+        yield join()
+
+
+def _where(condition: pa.Array | pa.ChunkedArray) -> Array:
+    return as_numpy(pc.indices_nonzero(single_array(condition)))
+
+
+def _without_empty_rows(rows: Rows) -> Rows:
+    if not rows.are_typed_in:
+        return rows
+    # Joining files end to end leaves their headers among the rows.
+    columns, names = rows.cells.columns, rows.cells.column_names
+    first = pc.utf8_trim_whitespace(columns[at := int(np.argmin([column.nbytes for column in columns]))])
+    suspects = _where(pc.or_(pc.equal(first, ""), pc.equal(first, names[at])))
+    if not len(suspects):
+        return rows
+    cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]
+    is_empty = reduce(pc.and_, (pc.equal(column, "") for column in cells))
+    is_header = reduce(pc.and_, (pc.equal(column, name) for column, name in zip(cells, names, strict=True)))
+    empty = suspects[_where(pc.or_(is_empty, is_header) if len(names) > 1 else is_empty)]
+    kept = np.delete(np.arange(len(rows.numbers)), empty)
+    return replace(rows, cells=rows.cells.take(kept), numbers=rows.numbers[kept])
+
+
+def _tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
+    """Trimmed, with nulls for blanks. Long texts that need neither are not read through."""
+    cells = Spans.of_arrow(column)
+    filled = cells[cells.lengths > 0]
+    edges = np.concatenate([filled.data[filled.starts], filled.data[filled.stops - 1]])
+    if ((edges <= ord(" ")) | (edges >= 0x80)).any():
+        cells = Spans.of_arrow(column := pc.utf8_trim_whitespace(column))
+    short = np.flatnonzero(cells.lengths <= max(map(len, blanks)))
+    is_blank = np.zeros(len(column), bool)
+    is_blank[short[_where(pc.is_in(column.take(short), pa.array(blanks, column.type)))]] = True
+    return pc.if_else(pa.array(is_blank), None, column) if is_blank.any() else column
+
+
+def _as_batch(rows: Rows, origin: Origin) -> Batch:
+    def fetch(position: int) -> pa.Array:
+        column = to_arrow(rows.cells.column(names[position]), names[position])
+        if not is_string(column.type) or names[position] in rows.texts:
+            return column
+        return _tidied(column, BLANKS if rows.are_typed_in else [""])
+
+    names = [name for name in rows.cells.column_names if name not in rows.asides]
+    return Batch(
+        Table(names, len(rows.numbers), fetch, texts=rows.texts, categories=rows.categories, origin=origin), rows.cells
+    )

@@ -1,0 +1,61 @@
+"""Folders and mailboxes as data: a row for each document or message, labelled by the folder or file that holds it."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import numpy as np
+import pyarrow as pa
+
+from naively.columns.cells import to_arrow
+from naively.mail.message.fields import subject_and_body
+from naively.mail.message.mailboxes import files_at, messages_in
+from naively.readers.request import Request, Rows, in_pieces
+
+LABEL = "label"
+_ROWS_A_PIECE = 1000
+_MAIL_START = rb"From .*\n[!-9;-~]+:|(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+){0,50}?(?:from|subject|received|message-id):[ \t]"
+
+
+def is_mail(start: bytes) -> bool:
+    return re.match(_MAIL_START, start[:8192], re.IGNORECASE) is not None
+
+
+def _text(data: bytes, request: Request) -> str:
+    if is_mail(data):
+        return subject_and_body(data)
+    encoding = request.encoding or chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"]
+    return data.decode(encoding or "utf-8", "replace")
+
+
+def _labelled(path: Path) -> Iterator[tuple[str | None, str]]:
+    """Each file, with its class: the subfolder that it is in, or its own name if it is an mbox."""
+    is_maildir = (path / "cur").is_dir() and (path / "new").is_dir()
+    for file, _ in files_at(str(path)):
+        first, *rest = Path(os.path.relpath(file, path)).parts or (path.name,)
+        is_mbox = not rest and (Path(first).suffix in (".mbox", ".mbx") or _starts_an_mbox(file))
+        yield path.name if is_maildir else first if rest else Path(first).stem if is_mbox else None, file
+
+
+def _starts_an_mbox(file: str) -> bool:
+    return len(list(islice(messages_in(file), 2))) == 2
+
+
+def read_documents(path: Path, request: Request) -> Iterator[Rows]:
+    """The columns are `text`, `label` and `source`. A message's text is its subject and its body."""
+    found = (
+        (_text(data, request), label, source) for label, file in _labelled(path) for source, data in messages_in(file)
+    )
+    done = 0
+    for piece in in_pieces(found, _ROWS_A_PIECE):
+        columns = [to_arrow([row[at] for row in piece], at).cast(pa.large_string()) for at in range(3)]
+        yield Rows(
+            pa.table(columns, ["text", LABEL, "source"]),
+            np.arange(done, done + len(piece)) + 1,
+            texts=("text",),
+            asides=("source",),
+        )
+        done += len(piece)

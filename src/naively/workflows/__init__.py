@@ -1,0 +1,1 @@
+"""Training, predicting and judging over files, on one machine or a cluster."""

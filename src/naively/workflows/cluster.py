@@ -1,0 +1,87 @@
+"""Training on a Dask cluster. Workers tally their own rows, and only tallies and a bounded sample travel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from naively.errors import InputError, missing_extra
+from naively.model.merging import merge
+from naively.model.model import Model
+from naively.model.notes import notes_on
+from naively.model.schema import Schema
+from naively.readers.data_file import expand
+from naively.readers.request import Request
+from naively.workflows.examples import Reader
+from naively.workflows.spellings import spelled_alike
+
+try:
+    from dask.delayed import delayed
+except ImportError:
+    raise missing_extra("Training on a cluster", "dask") from None
+
+__all__ = ["Shard", "delayed", "merged", "train_files"]
+
+_FAN_IN = 4
+# A model's fields. Unlike the model itself, they keep the tuning sample when they are pickled.
+Shard = dict[str, Any]
+
+
+def _silently(_: str) -> None:
+    pass
+
+
+def _merge_shards(are_of_files: bool, *shards: Shard) -> Shard:
+    models = [Model(**shard) for shard in shards if len(shard["classes"])]
+    return vars(merge(spelled_alike(models) if are_of_files else models)) if models else shards[0]
+
+
+def merged(shards: list[Any], are_of_files: bool = False, **how: Any) -> Model:
+    """Compute delayed shards, and merge them in a tree."""
+    while len(shards) > 1:
+        shards = [
+            delayed(_merge_shards)(are_of_files, *shards[at : at + _FAN_IN]) for at in range(0, len(shards), _FAN_IN)
+        ]
+    model = Model(**shards[0].compute(**how))
+    if not len(model.classes):
+        raise InputError("There are no rows to learn from.")
+    return model
+
+
+def _tally_file(seed: Shard, path: str, request: Request, weight: str | None) -> Shard:
+    first = Model(**seed)
+    model = Model(first.settings, first.schema, target=first.target)
+    for examples in Reader(first, request).examples([path], weight):
+        model.learn(examples.table, examples.labels, examples.weights)
+    return vars(model)
+
+
+def train_files(blank: Model, paths: Sequence[str], request: Request, weight: str | None, address: str) -> Model:
+    """The workers must see the files at the same paths. The first batch settles the kinds for them all."""
+    from distributed import Client, print
+
+    if "-" in paths:
+        raise InputError("Workers cannot read stdin. Give files that they can all see.")
+    files, quiet = [str(Path(path).resolve()) for path in expand(paths)], replace(request, tell=_silently, advance=None)
+    first = next(Reader(blank, quiet).examples(files, weight))
+    blank.learn(first.table, first.labels, first.weights)
+    for note in notes_on(blank, first.table.origin, Schema(), blank.classes[:0]):
+        request.tell(note)
+    seed = delayed(vars(blank) | {"sample": None}, traverse=False)
+    with Client(address) as client:
+        # With fewer files than workers, several read each file and count their own share of its batches.
+        n_shares = max(1, len(client.nthreads()) // len(files))
+        requests = [
+            replace(quiet, share=(share, n_shares), tell=partial(print, file=2) if share == 0 else _silently)
+            for share in range(n_shares)
+        ]
+        return merged(
+            [
+                delayed(_tally_file)(seed, path, delayed(own, traverse=False), weight)
+                for path in files
+                for own in requests
+            ],
+            are_of_files=True,
+            scheduler=client,
+        )

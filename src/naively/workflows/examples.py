@@ -1,0 +1,148 @@
+"""A file's rows as a model takes them: labels apart, and values spelled as the model spells them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from naively.arrays import Array
+from naively.bags.vocabulary import Vocabulary
+from naively.columns.cells import spell
+from naively.columns.reading import Kind, is_string, read
+from naively.columns.spans import Spans, null_mask
+from naively.columns.table import Name, Table, fold_name
+from naively.errors import InputError, suggest
+from naively.model.model import Model
+from naively.readers.data_file import Batch, expand, read_batches
+from naively.readers.request import Request
+from naively.tallies import Counts
+from naively.workflows.spellings import Spellings
+
+
+@dataclass(frozen=True)
+class Examples:
+    table: Table
+    labels: pa.Array
+    weights: Array | None
+
+
+def find_column(table: Table, name: str) -> Name:
+    alike = [other for other in table.names if fold_name(other) == fold_name(name)]
+    if not alike:
+        hint = suggest(name, table.names, "If the file has no header, list its columns with --names.")
+        raise InputError(f'{table.origin.name} has no column "{name}". {hint}')
+    return name if name in alike else alike[0]
+
+
+class Reader:
+    """Reads files for one model."""
+
+    def __init__(self, model: Model, request: Request, reports_spellings: bool = False) -> None:
+        self._model = model
+        wanted = [*request.wanted, *map(str, model.schema.needed[:1000]), *filter(None, [model.target])]
+        is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
+        self._text_column = str(model.schema.needed[0]) if is_one_text else None
+        self.request = replace(request, wanted=wanted)
+        self._spellings: dict[Name | None, Spellings] = {}
+        self._to_report = reports_spellings
+        self._reported: set[Name | None] = set()
+
+    def batches(self, paths: Sequence[str], needs_labels: bool = False) -> Iterator[Batch]:
+        request = replace(self.request, text_column=None if needs_labels else self._text_column)
+        if request.is_lines and not request.text_column:
+            raise InputError("--lines is for predicting with a model that reads one column of text and nothing else.")
+        batches = (batch for path in expand(paths) for batch in read_batches(path, request))
+        for batch in islice(batches, request.share[0], None, request.share[1]):
+            table = batch.table
+            if "source" in batch.raw.column_names and table.texts and self._text_column:  # a folder's one text
+                table = replace(table, names=[self._text_column, *table.names[1:]])
+            if isinstance(self._model.schema.names, range) and self._model.target and not needs_labels:
+                table = table.drop(self._model.target)
+
+            def respell(name: Name, column: pa.Array, decimal: str | None = table.origin.decimal) -> pa.Array:
+                return self._spellings_of(name).respell(column, decimal)
+
+            yield replace(batch, table=replace(table, respell=respell))
+
+    def examples(self, paths: Sequence[str], weight_column: str | None = None) -> Iterator[Examples]:
+        """The rows that have a label."""
+        assert self._model.target is not None
+        unlabelled = labelled = 0
+        path = paths[0] if len(paths) == 1 else "The data"
+        for batch in self.batches(paths, needs_labels=True):
+            table = batch.table
+            target = find_column(table, self._model.target)
+            if (column := table.column(target)).null_count:
+                unlabelled += column.null_count
+                table = table.take(np.flatnonzero(~null_mask(column)))
+            if table.n_rows:
+                labelled += table.n_rows
+                labels, weights = self._labels(table, target), None
+                if weight_column is not None:
+                    weights = _weights(table, name := find_column(table, weight_column))
+                    table = table.drop(name)
+                yield Examples(table.drop(target), labels, weights)
+        if not labelled and self.request.share == (0, 1):
+            raise InputError(f'{path} has no rows with a label in "{self._model.target}".')
+        if unlabelled:
+            self.request.tell(
+                f'{path} has {unlabelled:,} row(s) with no label in "{self._model.target}", which were left out.'
+            )
+
+    def _labels(self, table: Table, target: Name) -> pa.Array:
+        column, classes = table.column(target), self._model.classes
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if not is_string(kind) and classes.dtype.kind not in "OU":
+            return column
+        labels = self._spellings_of(None).respell(column, table.origin.decimal).dictionary_decode()
+        distinct = pc.unique(labels)
+        if not len(classes) and len(distinct) > max(100, 0.5 * len(labels)):
+            raise InputError(
+                f'"{target}" has {len(distinct):,} different values in {len(labels):,} rows, so it is not a column '
+                "of classes. Check --target, or cut its values into ranges."
+            )
+        return labels if classes.dtype.kind in "OU" else _typed(labels, distinct, classes)
+
+    def _spellings_of(self, name: Name | None) -> Spellings:
+        """For a column, or for the labels."""
+        if name not in self._spellings:
+            self._spellings[name] = Spellings(self._known(name), self._reporter(name), lowers_truths=name is not None)
+        return self._spellings[name]
+
+    def _known(self, name: Name | None) -> Vocabulary | None:
+        if name is None:
+            return Vocabulary.of(Spans.of_bytes(str(spell(label)).encode() for label in self._model.classes))
+        for part, tally in zip(self._model.schema.parts, self._model.tallies, strict=False):
+            if part.kind is Kind.CATEGORY and part.columns[0] == name and isinstance(tally, Counts):
+                return tally.vocabulary
+        return None
+
+    def _reporter(self, name: Name | None) -> Callable[[str, str], None]:
+        def report(found: str, chosen: str) -> None:
+            if self._to_report and name not in self._reported:
+                self._reported.add(name)
+                self.request.tell(
+                    f'In "{self._model.target if name is None else name}", values that differ only in case or spaces '
+                    f'are one value: "{found}" is "{chosen}".'
+                )
+
+        return report
+
+
+def _typed(labels: pa.Array, distinct: pa.Array, classes: Array) -> Any:
+    """Whole numbers as integers, so that they sort as numbers and match labels from Python."""
+    if classes.dtype.kind == "b" and set(distinct.to_pylist()) <= {"true", "false"}:
+        return pc.equal(labels, "true")
+    is_whole = pc.all(pc.match_substring_regex(distinct, r"^(0|-?[1-9]\d{0,17})$")).as_py()
+    return labels.cast(pa.int64()) if is_whole else labels
+
+
+def _weights(table: Table, name: Name) -> Array:
+    weights: Array = read(table, [name], Kind.NUMBER)[:, 0]
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise table.fault(name, int(row), "a weight must be a number from 0 up.")
+    return weights
