@@ -1,11 +1,16 @@
 """Inputs that break other libraries."""
 
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+from known import EVERY_FAMILY, mixed_table
+from scipy import sparse
 
+import naively
+import naively.sklearn
 from naively import InputError, Multinomial, NaiveBayes, Notice
 
 
@@ -144,3 +149,33 @@ def test_titanic_as_it_is(make, corpora):
         model = make().fit(X[:600], y[:600])
     assert model.columns_["PassengerId"] == "ignore"
     assert model.score(X[600:], y[600:]) > 0.75
+
+
+@pytest.mark.parametrize("name", ["NaiveBayes", "MultinomialNB", "BernoulliNB", "ComplementNB"])
+@pytest.mark.parametrize("index", [50_000_000, -3])
+def test_a_sparse_matrix_with_an_index_outside_its_shape_is_refused(name, index):
+    model = getattr(naively if name == "NaiveBayes" else naively.sklearn, name)()
+    good = sparse.csr_array(np.eye(4))
+    bad = good.copy()
+    bad.indices[-1] = index
+    with pytest.raises(ValueError, match="sparse"):
+        model.fit(bad, [0, 1, 0, 1])
+    with pytest.raises(ValueError, match="sparse"):
+        model.fit(good, [0, 1, 0, 1]).predict(bad)
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_predicting_while_another_thread_learns_gives_the_answer_before_or_after(tune):
+    batches = [(X, [f"{label} {step}" for label in y]) for step in range(8) for X, y in [mixed_table(step, rows=40)]]
+    query, alone = batches[0][0][:10], NaiveBayes(EVERY_FAMILY, tune=tune)
+    expected = {(answer := alone.partial_fit(*batch).predict_proba(query)).shape: answer for batch in batches}
+    model, seen = NaiveBayes(EVERY_FAMILY, tune=tune).fit(*batches[0]), []
+    with ThreadPoolExecutor(1) as pool:
+        for batch in batches[1:]:
+            learning = pool.submit(model.partial_fit, *batch)
+            seen.append(model.predict_proba(query))
+            while not learning.done():
+                seen.append(model.predict_proba(query))
+            seen.append(learning.result().predict_proba(query))
+    for answer in seen:
+        assert answer == pytest.approx(expected[answer.shape], abs=1e-9)

@@ -92,7 +92,7 @@ class Explanation:
         )
 
     @cached_property
-    def _collected(self) -> tuple[list[Evidence], dict[Name, Words]]:
+    def _collected(self) -> tuple[list[Evidence], RowEvidence]:
         predictor, contrast = self._batch.predictor, np.zeros(len(self._batch.classes))
         contrast[self._chosen] += 1
         contrast[self._other] -= 1
@@ -107,7 +107,7 @@ class Explanation:
             items += [Evidence(column, value, float(log_odds))] * bool(value is not None or abs(log_odds) > _ROUNDING)
         for column, words in found.texts.items():
             items += [Evidence(column, word, log_odds) for word, log_odds in words.evidence.items() if log_odds]
-        return sorted(items, key=lambda item: -abs(item.log_odds)), found.texts
+        return sorted(items, key=lambda item: -abs(item.log_odds)), found
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -124,8 +124,12 @@ class Explanation:
         return [*self.evidence[:top], Evidence(f"({len(rest):,} more)", "", sum(item.log_odds for item in rest))]
 
     def reasons(self, top: int) -> str:
-        """The `top` values that speak most for the prediction, in a line."""
-        items = [item for item in self.evidence if item.log_odds > 0 and item.column != PRIOR][:top]
+        """The `top` values that speak most for the prediction, in a line.
+
+        A tuned model gives no value as a reason that nearly all training rows have.
+        """
+        no_reasons = {PRIOR, *self._collected[1].commonplace}
+        items = [item for item in self.evidence if item.log_odds > 0 and item.column not in no_reasons][:top]
         return "; ".join(f"{item.column}: {_shown(item)} ({item.log_odds:+.2f})" for item in items)
 
     def to_dict(self) -> dict[str, Any]:
@@ -163,7 +167,7 @@ class Explanation:
 
     def to_html(self, top: int = 10, most_characters: int = 20_000) -> str:
         """The first `most_characters` of each text with its words highlighted, and the `top` items as bars."""
-        texts = [_highlighted(name, words, most_characters) for name, words in self._collected[1].items()]
+        texts = [_highlighted(name, words, most_characters) for name, words in self._collected[1].texts.items()]
         rows = []
         for column, value, log_odds, length in self._bars(top):
             place = f"margin-left:{6 - 6 * length * (log_odds < 0):.2f}em;width:{6 * length:.2f}em;height:.8em"

@@ -1,6 +1,7 @@
 """Deciding what kind of data a column holds."""
 
 import re
+from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from naively.arrays import Array, as_numpy
 from naively.columns.dates import looks_like_date
 from naively.columns.numbers import as_truths, looks_like_number
-from naively.columns.reading import Kind, floats, is_string, read
+from naively.columns.reading import Kind, floats, is_string, read, spell_levels
 from naively.columns.table import Name, Table
 
 _SAMPLE = 2000
@@ -41,6 +42,12 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
         values = table.matrix[:, table.positions[name]]
         return SetAside.ID if may_be_id and _numbers_are_ids(values, name) else Kind.NUMBER
     column = table.column(name)
+    if _holds_strings(column.type) and column.null_count < len(column):
+        # How they are stored says that they are no numbers, but not whether they are sentences.
+        some = column.take(_spread(len(column)))
+        cells = spell_levels(some.dictionary_decode() if pa.types.is_dictionary(some.type) else some)
+        strings = replace(table, n_rows=len(cells), fetch=lambda _: cells)
+        return Kind.TEXT if infer_kind(strings, name, has_family) is Kind.TEXT else Kind.CATEGORY
     is_number = (
         pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
     )
@@ -55,6 +62,17 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     if is_number:
         return SetAside.ID if may_be_id and _numbers_are_ids(floats(column), name) else Kind.NUMBER
     return Kind.CATEGORY
+
+
+def _spread(n_rows: int) -> Array:
+    """The rows to judge by. They are spread over the whole column, because files are often sorted."""
+    return np.linspace(0, n_rows - 1, min(n_rows, _SAMPLE)).astype(np.int64)
+
+
+def _holds_strings(kind: pa.DataType) -> bool:
+    """As a dictionary or as bytes."""
+    is_dictionary = pa.types.is_dictionary(kind) and is_string(kind.value_type)
+    return bool(is_dictionary or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
 def _named_like_id(name: Name) -> bool:
@@ -82,8 +100,8 @@ def _numbers_are_ids(values: Array, name: Name) -> bool:
 def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool) -> Kind | SetAside:
     column = table.column(name)
     present = column.drop_null() if column.null_count else column
-    # Spread over the whole column, because files are often sorted. Long cells are judged by their start.
-    rows = np.linspace(0, len(present) - 1, min(len(present), _SAMPLE)).astype(np.int64)
+    rows = _spread(len(present))
+    # Long cells are judged by their start.
     counted = pc.value_counts(present.take(rows))
     values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), as_numpy(counted.field("counts"))
     if has_family and as_truths(values) is not None:

@@ -18,7 +18,7 @@ MOST_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     names: list[str]
     # Above the first row of data: all rows, and those that are neither blank nor the header.
     rows_before: int
@@ -32,7 +32,7 @@ class Layout:
     delimiter: str
     is_quoted: bool
     escape: str | None
-    header: Header
+    header: HeaderRow
     # Before the first row of data.
     characters_before: int
 
@@ -45,7 +45,7 @@ def _records(text: str, delimiter: str, is_quoted: bool, escape: str | None) -> 
         yield row, stream.tell()
 
 
-def find_header(rows: Sequence[Sequence[str]], request: Request) -> Header:
+def find_header(rows: Sequence[Sequence[str]], request: Request) -> HeaderRow:
     """Which of a file's first rows names the columns. Rows above it are titles."""
     filled = [(at, row) for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
     if not filled:
@@ -71,7 +71,7 @@ def find_header(rows: Sequence[Sequence[str]], request: Request) -> Header:
         width = len(header) if any(cell.strip() for cell in spare) else width
         names = [*header, *[""] * width][:width]
     share = sum(len(row) == width for _, row in body) / len(body) if body else 1.0
-    return Header(unique_names(names), rows_before, titles, (matches, width > 1 and share > 0.5, share))
+    return HeaderRow(unique_names(names), rows_before, titles, (matches, width > 1 and share > 0.5, share))
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

@@ -12,12 +12,14 @@ from naively.bags.bag import Bag
 from naively.kernels.scoring import add_lookups, add_stairs
 from naively.scoring.bag_weights import BagWeights
 from naively.scoring.encoders import Bins, Encoder
-from naively.scoring.term import Effect, Term, evenly_by_weight, size_of
+from naively.scoring.term import Effect, RowEvidence, Term, evenly_by_weight, size_of
 
 # A larger table is mostly alike from row to row, and is kept sparse.
 MOST_CELLS = 1 << 21
 MISSING = "(missing)"
 _CELLS_A_PIECE = 1 << 17
+# A value that more than this share of the training rows have sets no row apart.
+_COMMONPLACE = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +33,25 @@ class TableTerm(Term):
     def _of_keys(self, keys: Array) -> Array:
         return self.scores[keys] if isinstance(self.scores, np.ndarray) else self.scores.of_keys(keys)
 
+    def _keys(self, values: Any) -> Array:
+        return self.encoder.keys_or_gap(values, len(self.rows) - 1) if self.scores_gaps else self.encoder.keys(values)
+
     def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
-        encoder, values = self.encoder, data[rows]
-        keys = encoder.keys_or_gap(values, len(self.rows) - 1) if self.scores_gaps else encoder.keys(values)
+        keys = self._keys(data[rows])
         if isinstance(self.scores, np.ndarray):
             add_lookups(keys, self.scores, scores)
         else:
             self.scores.add(Bag.of_codes(keys), scores)
+
+    def explain(self, data: Any, found: RowEvidence) -> None:
+        super().explain(data, found)
+        if self.is_centred and not self.view and self._commonplace_key is not None:
+            keys = self._keys(data[found.row : found.row + 1])
+            found.commonplace.update(self.columns if keys[0] == self._commonplace_key else ())
+
+    @cached_property
+    def _commonplace_key(self) -> int | None:
+        return int(self.rows.argmax()) if self.rows.max() > _COMMONPLACE * self.rows.sum() else None
 
     def weighted(self, weights: Array) -> Self:
         scores = self.scores

@@ -61,6 +61,8 @@ class RowEvidence:
         self.texts: dict[Name, Words] = {}
         # What the average training row gets from the terms that are centred.
         self.baseline = 0.0
+        # Columns in which the row is like nearly every other.
+        self.commonplace: set[Name] = set()
 
 
 @dataclass(frozen=True, kw_only=True)

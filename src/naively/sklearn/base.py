@@ -39,10 +39,10 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
         """Add the joint log-likelihoods of some rows."""
 
-    def _checked(self, X: Any, reset: bool, is_learning: bool = False) -> Any:
+    def _checked(self, X: Any, reset: bool) -> Any:
         """scikit-learn's own validation, unless it would plainly change nothing. Callers check the values."""
-        if self._takes_sparse and hasattr(X, "tocsr") and X.ndim == 2 and (is_learning or X.format != "csr"):
-            X = checked_csr(X)  # scoring takes an index that is out of range for an unknown one
+        if self._takes_sparse and hasattr(X, "tocsr") and X.ndim == 2:
+            X = checked_csr(X)
         is_plain = type(X) is np.ndarray or (self._takes_sparse and getattr(X, "format", None) == "csr")
         if is_plain and X.ndim == 2 and X.dtype.kind in "fi" and all(X.shape) and "feature_names_in_" not in vars(self):
             if reset:
@@ -56,7 +56,7 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             check_parameters(self, self._rules)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X = self._checked(X, is_first, is_learning=True)
+        X = self._checked(X, is_first)
         own, codes = encode_labels(y := y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True))
         if len(codes) != X.shape[0]:
             raise InputError(f"Found input variables with inconsistent numbers of samples: {[X.shape[0], len(codes)]}")

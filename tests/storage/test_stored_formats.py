@@ -10,7 +10,7 @@ from mailbag import READ_OTHERWISE, message, write_mbox
 
 import naively
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 ANSWERS = json.loads((FIXTURES / "answers-1.json").read_text())
 
 
@@ -62,3 +62,17 @@ def test_messages_that_now_read_otherwise_are_still_forgotten_exactly(run):
     for raw in READ_OTHERWISE:
         assert "1 forgotten" in run("mail", "forget", "-", stdin=raw).stderr
     assert token_lines(run) == []
+
+
+@pytest.mark.parametrize("name", ["tuned-1.naively", "textbook-1.naively"])
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_a_former_model_updates_as_it_did(name, is_saved_again, examples, tmp_path):
+    """The answers are those of the release that wrote the file. They move if a parameter loses its identity."""
+    model, tickets = naively.load(FIXTURES / name), pd.read_csv(examples / "tickets.csv")
+    if is_saved_again:
+        model.save(tmp_path / "again")
+        model = naively.load(tmp_path / "again")
+    answers = model.partial_fit(tickets[:20], tickets.team[:20]).predict_proba(
+        pd.read_csv(examples / "new-tickets.csv")
+    )
+    assert answers.ravel() == pytest.approx(json.loads((FIXTURES / "answers-1-updated.json").read_text())[name])
