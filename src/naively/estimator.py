@@ -167,7 +167,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         if (tuning := self._fitted().tuned()) is None:
             raise AttributeError("Only a tuned model estimates its accuracy.")
-        return np.nan if tuning.memory.accuracy is None else tuning.memory.accuracy
+        return np.nan if (accuracy := tuning.accuracy) is None else accuracy
 
     @property
     def n_features_in_(self) -> int:

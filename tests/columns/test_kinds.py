@@ -62,7 +62,7 @@ def strings(*cells):
     ],
 )
 def test_numbers(cells, decimal, expected):
-    assert parse_numbers(strings(*cells), decimal).to_pylist() == expected
+    assert parse_numbers(strings(*cells), decimal)[0].to_pylist() == expected
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_numbers(cells, decimal, expected):
 )
 def test_dates(cell):
     moment = datetime.datetime(2021, 3, 14, 15, 30, tzinfo=datetime.UTC)
-    assert parse_dates(strings(cell, None), None).to_pylist() == [moment.timestamp(), None]
+    assert parse_dates(strings(cell, None), None)[0].to_pylist() == [moment.timestamp(), None]
 
 
 def test_ambiguity_is_named_and_can_be_settled():
@@ -85,8 +85,8 @@ def test_ambiguity_is_named_and_can_be_settled():
         parse_numbers(strings("1,234"), None)
     with pytest.raises(UnreadableCell, match="--dates"):
         parse_dates(strings("01/02/1970"), None)
-    assert parse_dates(strings("01/02/1970"), False).to_pylist() == [86_400]
-    assert parse_dates(strings("01/02/1970", "13/01/1970"), None).to_pylist() == [31 * 86_400, 12 * 86_400]
+    assert parse_dates(strings("01/02/1970"), False)[0].to_pylist() == [86_400]
+    assert parse_dates(strings("01/02/1970", "13/01/1970"), None)[0].to_pylist() == [31 * 86_400, 12 * 86_400]
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ class Inspection:
     def estimate(self) -> Record:
         """The `accuracy` to expect of a tuned model, and the `baseline` of always answering the commonest class."""
         tuning, weights = self._snapshot.tuning, self._snapshot.class_weights
-        return {"accuracy": tuning and tuning.memory.accuracy, "baseline": float(weights.max() / weights.sum())}
+        return {"accuracy": tuning and tuning.accuracy, "baseline": float(weights.max() / weights.sum())}
 
     def prior_records(self) -> list[Record]:
         """`priors`, as a list of dicts."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -11,16 +12,19 @@ from naively.cli.evaluate import evaluate, report
 from naively.cli.explain import explain
 from naively.cli.inspect import inspect
 from naively.cli.mail import mail
+from naively.cli.messages import tell
 from naively.cli.predict import predict
 from naively.cli.revise import forget, merge, update
 from naively.cli.train import train
-from naively.errors import NaivelyError, printable
+from naively.errors import NaivelyError, Notice, printable
 
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings(action="default", category=Notice):
+                warnings.showwarning = lambda message, *_: tell(message)
+                return super().invoke(ctx)
         except BrokenPipeError:
             # The reader has all that it wants, as `head` does. Python would complain when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -27,10 +27,15 @@ def looks_like_date(strings: pa.Array) -> pa.Array:
     return pc.match_substring_regex(without_blanks(strings), _PATTERN, ignore_case=True)
 
 
-def parse_dates(strings: pa.Array, day_first: bool | None) -> pa.Array:
-    """Strings as seconds since 1970. `day_first` settles 01/02/2024 where the column itself does not."""
+def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = False) -> tuple[pa.Array, bool | None]:
+    """Strings as seconds since 1970, and whether the day is first, if that matters.
+
+    `day_first` settles 01/02/2024 where the column itself does not. If it `is_trained`, the column cannot overrule it
+    for such a cell.
+    """
     try:
-        return pc.divide(strings.cast(pa.timestamp("us")).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+        microseconds = strings.cast(pa.timestamp("us")).cast(pa.int64())
+        return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6), None
     except pa.ArrowInvalid:
         encoded = without_blanks(strings).dictionary_encode()
     spellings = encoded.dictionary.to_pylist()
@@ -46,14 +51,14 @@ def parse_dates(strings: pa.Array, day_first: bool | None) -> pa.Array:
         possible &= reading.keys()
         if not possible:
             raise unreadable(level, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
-    if day_first in possible:
-        possible = {bool(day_first)}
-    for level, reading in enumerate(readings):
-        if len({reading[order] for order in possible}) > 1:
-            cure = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
-            raise unreadable(level, f"may have the day or the month first. {cure}")
-    order = possible.pop()
-    return pa.array([reading[order] for reading in readings], pa.float64()).take(encoded.indices)
+    two_ways = [level for level, reading in enumerate(readings) if len(set(reading.values())) > 1]
+    shown = next(iter(possible)) if len(possible) == 1 else day_first if two_ways else None
+    if two_ways and (shown is None or (is_trained and shown != day_first)):
+        clash = "" if shown is None else ", and other dates here are not in the order that the model was trained on"
+        cure = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
+        raise unreadable(two_ways[0], f"may have the day or the month first{clash}. {cure}")
+    seconds = pa.array([reading[bool(shown)] for reading in readings], pa.float64())
+    return seconds.take(encoded.indices), shown
 
 
 def _readings(spelling: str) -> dict[bool, float]:

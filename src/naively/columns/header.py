@@ -1,17 +1,18 @@
 """The columns that a model knows, and how a table's own are matched with them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 
 from naively.columns.kinds import SetAside
-from naively.columns.table import Name, Table, fold_name
+from naively.columns.table import Name, Reading, Table, fold_name
 from naively.errors import InputError, Notice, did_you_mean, listing
 
 # With more, the keys of a dict are its data, and new ones are expected.
 _MOST_KEYS_COMPARED = 100
+_NEARLY_THE_SAME = 0.8
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Header:
     set_aside: dict[Name, SetAside] = field(default_factory=dict)
     # What to call a lone series. It is matched by position, like any column without a name.
     title: str | None = None
+    readings: Mapping[Name, Reading] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def needed(self) -> list[Name]:
@@ -33,6 +35,10 @@ class Header:
 
     def align(self, table: Table) -> Table:
         """The table with its columns called as the model calls them: matched by name, or else by position."""
+        table = self._matched(table)
+        return replace(table, readings=self.readings) if self.readings else table
+
+    def _matched(self, table: Table) -> Table:
         if table.names == self.names:
             return table
         if isinstance(self.names, range) or not table.is_named:
@@ -50,7 +56,7 @@ class Header:
             hint = did_you_mean(absent[0], [name for name in names if name not in mine]) or cure
             raise InputError(f"{table.origin.name} has no column {listing(absent)}, which the model needs. {hint}")
         if absent and len(self.names) + len(names) <= _MOST_KEYS_COMPARED:
-            _warn_of_slips([name for name in names if name not in mine], absent)
+            _check_for_slips([name for name in names if name not in mine], absent)
         return replace(table, names=names)
 
     def _align_by_position(self, table: Table) -> Table:
@@ -64,8 +70,14 @@ class Header:
         )
 
 
-def _warn_of_slips(unknown: list[Name], absent: list[Name]) -> None:
-    for name in unknown:
-        # Keys that differ in a number are usually different things.
-        for meant in get_close_matches(str(name), [str(key) for key in absent if not str(key)[-1:].isdigit()], 1, 0.8):
-            warnings.warn(f'The model has no column "{name}". Did you mean "{meant}"?', Notice, stacklevel=2)
+def _check_for_slips(unknown: list[Name], absent: list[Name]) -> None:
+    """Where new keys that look like the absent ones are all that differs, they are surely misspelled."""
+    # Keys that differ in a number are usually different things.
+    wanted = [key for key in absent if not str(key)[-1:].isdigit()]
+    slips = {hint: name for name in unknown if (hint := did_you_mean(name, wanted))}
+    for hint, name in slips.items():
+        message = f'The model has no column "{name}". {hint}'
+        if len(slips) == len(absent):
+            raise InputError(f"{message} If not, give that key too, as None.")
+        if get_close_matches(str(name), list(map(str, wanted)), 1, _NEARLY_THE_SAME):
+            warnings.warn(message, Notice, stacklevel=2)

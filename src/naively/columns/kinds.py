@@ -14,10 +14,14 @@ from naively.columns.numbers import as_truths, looks_like_number
 from naively.columns.reading import Kind, floats, is_string, read, spell_levels
 from naively.columns.table import Name, Table
 
-_SAMPLE = 2000
+MOST_JUDGED = 2000
 # Fewer rows than these can be all different by chance.
-_FEWEST_FOR_NAMED_ID, _FEWEST_NUMBERED, _FEWEST_FOR_ID = 3, 8, 50
+_FEWEST_FOR_NAMED_ID, _FEWEST_NUMBERED, FEWEST_FOR_ID = 3, 8, 50
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "unnamed"})
+_CODE_WORDS = _ID_WORDS | {"no", "nr", "number", "zip", "sku"}
+_LEAST_VARIETY_OF_IDS = 0.9
+# So many different phrases are text, however often some of them come again.
+_MANY_PHRASES = 300
 _UNSPACED_PAIR = r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}"
 
 
@@ -66,7 +70,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
 
 def _spread(n_rows: int) -> Array:
     """The rows to judge by. They are spread over the whole column, because files are often sorted."""
-    return np.linspace(0, n_rows - 1, min(n_rows, _SAMPLE)).astype(np.int64)
+    return np.linspace(0, n_rows - 1, min(n_rows, MOST_JUDGED)).astype(np.int64)
 
 
 def _holds_strings(kind: pa.DataType) -> bool:
@@ -75,17 +79,34 @@ def _holds_strings(kind: pa.DataType) -> bool:
     return bool(is_dictionary or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
+def _words_of(name: Name) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))]
+
+
 def _named_like_id(name: Name) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
-    return not words or words[0].lower() in ("id", "unnamed") or words[-1].lower() in _ID_WORDS
+    words = _words_of(name)
+    return not words or words[0] in ("id", "unnamed") or words[-1] in _ID_WORDS
+
+
+def named_like_code(name: Name) -> bool:
+    """Whether its numbers may be names and not amounts."""
+    words = _words_of(name)
+    return bool(words) and (words[-1] in _CODE_WORDS or words[-1].endswith(("id", "code")) or words[0] == "id")
+
+
+def has_repeats(table: Table, name: Name) -> bool:
+    """Whether so many of its values come again that it can be no id."""
+    cells = table.column(name).take(_spread(table.n_rows)).drop_null()
+    return len(pc.unique(cells)) < _LEAST_VARIETY_OF_IDS * len(cells)
 
 
 def _numbers_are_ids(values: Array, name: Name) -> bool:
     """Whole, all different, and either named like an id or counting the rows."""
     is_named = _named_like_id(name) and not str(name).isdecimal()
-    if len(values) < (_FEWEST_FOR_NAMED_ID if is_named else _FEWEST_FOR_ID):
+    fewest = _FEWEST_FOR_NAMED_ID if is_named else _FEWEST_NUMBERED if named_like_code(name) else FEWEST_FOR_ID
+    if len(values) < fewest:
         return False
-    head = [value for value in values[:_FEWEST_FOR_ID].tolist() if value == value]
+    head = [value for value in values[:FEWEST_FOR_ID].tolist() if value == value]
     if (
         len(head) < _FEWEST_FOR_NAMED_ID
         or len(set(head)) < len(head)
@@ -115,10 +136,11 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     variety = len(values) / len(rows)
     if not (words := _mean_words(values)):
         return Kind.TEXT if has_family else SetAside.EMPTY
+    is_varied = variety > 0.5 or len(values) >= _MANY_PHRASES
     is_alone = len(table.names) == 1
-    if words >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words >= 1.8 and variety > 0.5):
+    if words >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words >= 1.8 and is_varied):
         return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
-    fewest = _FEWEST_FOR_NAMED_ID if _named_like_id(name) else _FEWEST_FOR_ID
+    fewest = _FEWEST_FOR_NAMED_ID if _named_like_id(name) else FEWEST_FOR_ID
     if table.is_named and variety == 1 and (len(present) >= fewest or _number_the_rows(present.to_pylist())):
         is_code = _named_like_id(name) or pc.mean(pc.match_substring_regex(values, r"\d")).as_py() > 0.9
         if pc.count_distinct(present).as_py() == len(present):

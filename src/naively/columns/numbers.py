@@ -1,6 +1,7 @@
 """Numbers as people type them: 1234.5, 1,234.5, 1.234,5, $5, 12%, and the many spellings of "no value"."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 _BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missing", "-", "--", "–", "—", ".", "#div/0!")
 
+_SAY_WHICH = 'Say which with --decimal "," or --decimal "."; in Python, convert the column to numbers.'
+_CELLS_LOOKED_AT = 200
 _ORNAMENTS = r"^[$€£¥₹]\s*|[\s\x{a0}\x{202f}]*[$€£¥₹%]$"
 _OTHER_GROUPING = r" '’\x{a0}\x{202f}"
 
@@ -73,15 +76,17 @@ class UnreadableCell(ValueError):
         self.row, self.may_be_label = row, may_be_label
 
 
-def parse_numbers(strings: pa.Array, decimal: str | None) -> pa.Array:
-    """Strings as float64. `decimal` settles "1,234" where the column itself does not; None means that nothing does."""
+def parse_numbers(strings: pa.Array, decimal: str | None, is_trained: bool = False) -> tuple[pa.Array, str | None]:
+    """Strings as float64, and their decimal mark if they have one.
+
+    `decimal` settles "1,234" where the column itself does not; None means that nothing does. If it `is_trained`, the
+    column cannot overrule it for such a cell.
+    """
     if decimal != ",":
-        try:
-            return strings.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):
+            return strings.cast(pa.float64()), "." if _has_marks(strings) else None
     if (truths := as_truths(strings)) is not None:
-        return truths
+        return truths, None
     bare = _bare(strings)
     fits = _fits(bare)
     scores = {mark: pc.sum(fit).as_py() or 0 for mark, fit in fits.items()}
@@ -90,9 +95,13 @@ def parse_numbers(strings: pa.Array, decimal: str | None) -> pa.Array:
         and decimal is None
         and (row := pc.index(pc.match_substring(bare, ","), True).as_py()) >= 0
     ):
-        cure = 'Say which with --decimal "," or --decimal ".".'
-        raise UnreadableCell(row, f'the comma in "{strings[row]}" may mark decimals or thousands. {cure}')
+        raise UnreadableCell(row, f'the comma in "{strings[row]}" may mark decimals or thousands. {_SAY_WHICH}')
     mark = max(scores, key=lambda mark: (scores[mark], mark == (decimal or ".")))
+    if is_trained and mark != decimal:
+        fits_both = pc.and_(pc.and_(*fits.values()), pc.match_substring_regex(bare, "[.,]"))
+        if (row := pc.index(fits_both, True).as_py()) >= 0:
+            clash = f'the model was trained with the decimal mark "{decimal}", but other cells here have "{mark}"'
+            raise UnreadableCell(row, f'"{strings[row]}" can be read two ways: {clash}. {_SAY_WHICH}')
     if (row := pc.index(fits[mark], False).as_py()) >= 0:
         raise UnreadableCell(
             row, f'"{str(strings[row])[:60]}" is not a number like the rest. Correct it or leave it empty.', True
@@ -100,4 +109,9 @@ def parse_numbers(strings: pa.Array, decimal: str | None) -> pa.Array:
     digits = pc.replace_substring_regex(bare, f"[{',' if mark == '.' else '.'}{_OTHER_GROUPING}]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     is_percentage = pc.ends_with(pc.utf8_rtrim_whitespace(strings), "%")
-    return pc.if_else(is_percentage, pc.divide(values, 100.0), values)
+    shown = mark if mark == "," or _has_marks(bare) else None
+    return pc.if_else(is_percentage, pc.divide(values, 100.0), values), shown
+
+
+def _has_marks(strings: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(strings[:_CELLS_LOOKED_AT], "[.,]")).as_py())

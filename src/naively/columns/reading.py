@@ -17,7 +17,7 @@ from naively.columns.checks import BadValue, refuse_negative
 from naively.columns.dates import parse_dates
 from naively.columns.numbers import UnreadableCell, parse_numbers
 from naively.columns.spans import Spans, null_mask
-from naively.columns.table import Name, Table
+from naively.columns.table import Name, Reading, Table
 from naively.errors import InputError
 
 # Making a sparse matrix dense is refused above this many cells.
@@ -72,6 +72,8 @@ def read(table: Table, names: Sequence[Name], kind: Kind) -> Any:
             return _NUMERALS[codes]
     if kind is Kind.CATEGORY:
         column = table.column(names[0])
+        if table.origin.is_file:
+            table.readings_shown[names[0]] = Reading(is_typed_in=True)
         return _categories(table.respell(names[0], column) if table.respell else column)
     if kind is Kind.TEXT:
         return _spans(table.column(names[0]))
@@ -111,9 +113,7 @@ def _numbers(table: Table, name: Name, kind: Kind) -> Array:
         column = column.dictionary_decode()
     try:
         if is_string(column.type):
-            origin = table.origin
-            is_date = kind is Kind.DATE
-            column = parse_dates(column, origin.day_first) if is_date else parse_numbers(column, origin.decimal)
+            column = _parsed(table, name, column, kind)
         elif pa.types.is_temporal(column.type):
             column = _seconds(column)
         elif kind is Kind.DATE and (row := pc.index(column.is_null(nan_is_null=True), False).as_py()) >= 0:
@@ -124,6 +124,20 @@ def _numbers(table: Table, name: Name, kind: Kind) -> Array:
         raise table.fault(name, cell.row, f"{cell}{other * cell.may_be_label}") from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise table.fault(name, 0, f"values of type {column.type} are not numbers. Convert the column.") from None
+
+
+def _parsed(table: Table, name: Name, strings: pa.Array, kind: Kind) -> pa.Array:
+    """What the user says of the spelling comes first, then what training found, and last what the file suggests."""
+    origin, trained = table.origin, table.readings.get(name, Reading())
+    if kind is Kind.DATE:
+        is_trained = origin.day_first is None and trained.day_first is not None
+        values, day_first = parse_dates(strings, trained.day_first if is_trained else origin.day_first, is_trained)
+        table.readings_shown[name] = Reading(day_first=day_first)
+    else:
+        is_trained = not origin.is_decimal_given and trained.decimal is not None
+        values, decimal = parse_numbers(strings, trained.decimal if is_trained else origin.decimal, is_trained)
+        table.readings_shown[name] = Reading(decimal=decimal)
+    return values
 
 
 def floats(column: pa.Array) -> Array:
@@ -156,6 +170,12 @@ def _spans(column: pa.Array) -> Spans:
     if not encoded.null_count:
         return levels[as_numpy(encoded.indices)]
     return levels[as_numpy(encoded.indices.fill_null(0))].without(null_mask(encoded.indices))
+
+
+def spelled(column: pa.Array) -> pa.Array:
+    """Any column as `large_string`, with null for an empty cell."""
+    spans = Spans.joined([_spans(column)])
+    return pc.if_else(pa.array(spans.lengths == 0), None, spans.to_arrow())
 
 
 def spell_levels(levels: pa.Array) -> pa.Array:

@@ -31,10 +31,22 @@ class Origin:
     is_file: bool = False
     decimal: str | None = "."
     day_first: bool | None = None
+    # Whether the user gave the decimal mark, which then overrules the model's.
+    is_decimal_given: bool = False
 
     def choose_family(self, column: Name, family: str) -> str:
         """How this user would give a column its family."""
         return f'--column "{column}={family}"' if self.is_file else f"columns={{{column!r}: {family!r}}}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a column's cells were spelled in training. It decides for every later cell, whatever that came in."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    # Whether its categories are trimmed, are one value whatever their case, and have marks for missing.
+    is_typed_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,7 @@ class Table:
     title: str | None = None
     # Applied to a column before it is read as categories.
     respell: Callable[[Name, pa.Array], pa.Array] | None = None
+    readings: Mapping[Name, Reading] = field(default_factory=dict)
 
     @property
     def is_named(self) -> bool:
@@ -69,6 +82,11 @@ class Table:
 
     @cached_property
     def _fetched(self) -> dict[Name, pa.Array]:
+        return {}
+
+    @cached_property
+    def readings_shown(self) -> dict[Name, Reading]:
+        """What reading its columns has shown of their spelling."""
         return {}
 
     def column(self, name: Name) -> pa.Array:

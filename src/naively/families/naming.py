@@ -7,14 +7,14 @@ from typing import Any
 
 from naively import families
 from naively.errors import InputError, suggest
-from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
+from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.family import Family
 
 IGNORE = "ignore"
 FAMILIES: dict[str, type[Family]] = {getattr(families, name).name: getattr(families, name) for name in families.__all__}
 # Only tuning chooses these, so they are met in stored models alone.
 STORED_FAMILIES = FAMILIES | {
-    family.name: family for family in (BlendedCategories, BlendedNumbers, BlendedTokens, Calendar)
+    family.name: family for family in (BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar)
 }
 _CONSTANTS = {"true": True, "false": False}
 

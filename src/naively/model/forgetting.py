@@ -12,8 +12,12 @@ from naively.errors import InputError, listing
 from naively.model.model import Model, labelled_rows
 from naively.tallies import CannotForget
 from naively.tallies.tally import remainder
+from naively.tuning import lots
 from naively.tuning.ids import bias_id
 from naively.tuning.sample import Sample
+
+# A share of some rows that is more than rounding.
+_SOME = 1e-9
 
 
 def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> None:
@@ -30,7 +34,7 @@ def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> No
             f"Cannot forget these rows: the model never learned {listing(np.setdiff1d(own_classes, model.classes))}."
         )
     batch = batch.among(own_classes, model.classes)
-    data, tallies, place = model.schema.read(table := model.schema.align(table)), [], "their labels"
+    data, tallies, place = model.schema.read(table := model.aligned(table)), [], "their labels"
     try:
         class_weights = remainder(model.class_weights, batch.totals)
         for part, old, gone in zip(
@@ -50,13 +54,22 @@ def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> No
     if isinstance(settings.priors, tuple):
         settings = replace(settings, priors=dict(zip(model.classes.tolist(), settings.priors, strict=True)))
     settings.prior(model.classes[is_kept], class_weights[is_kept])
-    if model.sample is not None:
-        sample = Sample.joined([model.sample, Sample.of(data, batch)], len(model.sample), (1.0, -1.0))
-        model.sample = sample.with_classes(places, int(is_kept.sum()))
-    gone_names = {bias_id(label) for label in model.classes[~is_kept]}
-    model.memory = replace(
-        model.memory, loss=model.memory.loss.over([name for name in model.memory.loss.names if name not in gone_names])
-    )
+    if settings.tune:
+        _forget_in_tuning(model, Sample.of(data, batch, model.classes), places)
     model.tallies = tallies if is_kept.all() else [tally.with_classes(places, int(is_kept.sum())) for tally in tallies]
     model.settings, model.classes, model.class_weights = settings, model.classes[is_kept], class_weights[is_kept]
     model.note_change(batch.totals.sum() if is_kept.all() else np.inf)
+
+
+def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:
+    """`places` has each class's new place, or -1."""
+    sample = model.sample or Sample.empty(len(places))
+    shares = lots.shares_among([sample.sketch, *(lot.sketch for lot in model.lots)], gone.sketch)
+    if len(sample) and (not model.lots or abs(shares[0]) > _SOME):
+        sample = Sample.joined([sample, gone], len(sample), (1.0, -1.0))
+    model.sample = sample.with_classes(places, int((places >= 0).sum()))
+    biases = {bias_id(label) for label in model.classes[places < 0]}
+    model.lots = tuple(
+        replace(lot, summary=replace(lot.summary, loss=lot.summary.loss.without(biases)))
+        for lot in lots.without(model.lots, shares[1:])
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.kinds import SetAside
+from naively.columns.kinds import FEWEST_FOR_ID, SetAside
 from naively.columns.labels import unite_classes
 from naively.columns.reading import Kind
 from naively.columns.table import Name, fold_name
@@ -20,6 +20,7 @@ from naively.model.schema import Schema
 from naively.model.settings import Settings
 from naively.tallies import Counts, Moments, Tally
 from naively.tuning.features import sample_size
+from naively.tuning.lots import bounded
 from naively.tuning.sample import Sample
 from naively.tuning.state import Choice, Tuning
 
@@ -40,17 +41,12 @@ def merge(models: Sequence[Model]) -> Model:
     for model in widened:
         model.widen(merged.classes)
     merged.class_weights = np.sum([model.class_weights for model in widened], axis=0)
-    # What one model took for an id, or was told to ignore, is left out of all.
-    reasons: dict[Name, SetAside] = {
-        names[fold_name(name)]: why
-        for model in models
-        for name, why in model.schema.set_aside.items()
-        if why != SetAside.EMPTY
-    }
+    _agree_on_texts(widened)
+    reasons = {names[folded]: why for folded, why in _left_out(widened).items()}
     found: dict[tuple[Any, ...], list[tuple[Part, Tally, Choice | None]]] = {}
     samples = []
     for model in widened:
-        merged.memory += model.memory.among(merged.class_weights, model.class_weights == 0)
+        merged.lots = bounded(merged.lots + model.lots_among(merged.class_weights))
         samples += [model.sample] if model.sample is not None else []
         for at, (part, tally) in enumerate(zip(model.schema.parts, model.tallies, strict=True)):
             if not isinstance(part.columns, range):
@@ -69,15 +65,38 @@ def merge(models: Sequence[Model]) -> Model:
     merged.schema = _schema(
         models[0].schema.names if isinstance(models[0].schema.names, range) else list(names.values()), parts, reasons
     )
-    merged.schema = replace(merged.schema, title=next(filter(None, (model.schema.title for model in models)), None))
+    title = next(filter(None, (model.schema.title for model in models)), None)
+    readings = {names[fold_name(name)]: one for model in widened[::-1] for name, one in model.schema.readings.items()}
+    merged.schema = replace(merged.schema, title=title, readings=readings)
     merged.sample = Sample.joined(samples, sample_size(parts, len(merged.classes))) if samples else None
     if merged.settings.tune:
         # The largest model's options stand until there are rows to choose by.
         choices = [choice or Choice(part.family, np.ones(1)) for (part, _), choice in joined if part.columns]
-        merged.tuning = (
-            Tuning(choices, np.empty(0), merged.memory, 0.0) if any(choice for _, choice in joined) else None
-        )
+        merged.tuning = Tuning(choices, np.empty(0), merged.lots, 0.0) if any(choice for _, choice in joined) else None
     return merged
+
+
+def _agree_on_texts(models: Sequence[Model]) -> None:
+    """What is text in one model becomes text in all."""
+    parts = [part for model in models for part in model.schema.parts]
+    texts = {fold_name(part.columns[0]) for part in parts if part.kind is Kind.TEXT}
+    for model in models:
+        for name in model.categories():
+            if fold_name(name) in texts:
+                model.reconsider(name, is_text=True)
+
+
+def _left_out(largest_first: Sequence[Model]) -> dict[str, SetAside]:
+    """By folded name. A few rows can be all different by chance, so a model that has seen more can keep an id."""
+    reasons: dict[str, SetAside] = {
+        fold_name(name): why
+        for model in largest_first
+        for name, why in model.schema.set_aside.items()
+        if why != SetAside.EMPTY
+    }
+    judges = [largest_first[0], *(model for model in largest_first if model.class_weights.sum() >= FEWEST_FOR_ID)]
+    kept = {fold_name(name) for model in judges for name in model.schema.needed} if reasons else ()
+    return {name: why for name, why in reasons.items() if name not in kept}
 
 
 def _check_settings(first: Settings, other: Settings) -> None:

@@ -9,20 +9,24 @@ import numpy as np
 
 from naively import threads
 from naively.arrays import Array, frozen
+from naively.bags.vocabulary import Vocabulary
 from naively.columns.labels import Labels, check_weights, encode_labels, unite_classes
-from naively.columns.table import Table
+from naively.columns.reading import Kind, Source, spelled
+from naively.columns.table import Name, Reading, Table
 from naively.errors import InputError
+from naively.model.promotion import Counting, as_text
 from naively.model.schema import Schema
 from naively.model.settings import Settings
 from naively.model.snapshot import Snapshot
 from naively.scoring.driver import decide, to_probabilities
+from naively.scoring.encoders import Categories
 from naively.scoring.predictor import Predictor
-from naively.tallies import Tally
+from naively.tallies import Counts, Tally
 from naively.tallies.tally import moved
 from naively.tuning.features import sample_size
-from naively.tuning.quadratic import Quadratic
+from naively.tuning.lots import Lot
 from naively.tuning.sample import Sample
-from naively.tuning.state import Laplace, Tuning
+from naively.tuning.state import Tuning
 from naively.tuning.tuner import tune
 
 # Tuning is done again once this share of the data has changed; or, with this few rows, after any change.
@@ -52,9 +56,9 @@ class Model:
     # The name of the column that held the labels, if it had one.
     target: str | None = None
     tuning: Tuning | None = None
-    # Tuning reads the sample, and the memory of rows that were learned before it began.
+    # Tuning reads the sample, and the lots of rows that were learned before it began.
     sample: Sample | None = None
-    memory: Laplace = field(default_factory=lambda: Laplace(Quadratic.flat()))
+    lots: tuple[Lot, ...] = ()
     # The weight learned or forgotten since the last tuning.
     changed: float = 0.0
     lock: _Lock = field(default_factory=_Lock)
@@ -68,8 +72,8 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         """Without the sample, since a stored model never holds training rows."""
         with self.lock.held:
-            tuning = self.tuned() if self.tallies else None
-            return vars(self.copy()) | {"sample": None, "memory": tuning.memory if tuning else self.memory}
+            tuning = self.tuned(is_final=True) if self.tallies else None
+            return vars(self.copy()) | {"sample": None, "lots": tuning.lots if tuning else self.lots}
 
     def learn(self, table: Table, labels: Any, weights: Any = None, expected: Any = None) -> None:
         """Count a batch, which may bring new classes, values and words. If it fails, the model is as it was."""
@@ -84,25 +88,63 @@ class Model:
             classes = unite_classes(classes, encode_labels(expected)[0])
         batch = batch.among(own_classes, classes)
         if self.schema.names:
-            table = self.schema.align(table)
+            table = self.aligned(table)
+        sizes = {name: len(known) for name, known in self.categories().items()}
         schema = self.schema.extended(table, self.settings)
         data = schema.read(table)
         counted = schema.tally(table, data, batch)
         self.settings.prior(classes, batch.totals)
         self.widen(classes)
-        if self.memory.scored:
-            self.memory = self.memory.among(self.class_weights + batch.totals, self.class_weights == 0)
-        self.schema = schema
+        self.lots = self.lots_among(self.class_weights + batch.totals)
+        self.schema = schema.with_readings(table.readings_shown)
         self.class_weights = self.class_weights + batch.totals
         pairs = zip(schema.parts, self.tallies, counted, strict=False)
         self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + counted[len(self.tallies) :]
         if self.settings.tune:
             # Finding equal rows takes a sort, which is quick only while it fits in the cache.
             for rows in threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT):
-                new = Sample.of({source: values[rows] for source, values in data.items()}, batch[rows])
+                new = Sample.of({source: values[rows] for source, values in data.items()}, batch[rows], classes)
                 samples = [new] if self.sample is None else [self.sample, new]
                 self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
+        for name, known in self.categories().items():
+            # Judging takes a while, so it is done only as the number of values doubles.
+            if name in sizes and len(known).bit_length() > sizes[name].bit_length() and name not in table.categories:
+                self.reconsider(name)
         self.note_change(batch.totals.sum())
+
+    def categories(self) -> dict[Name, Vocabulary]:
+        """The known values of each column of categories."""
+        return {
+            part.columns[0]: tally.vocabulary
+            for part, tally in zip(self.schema.parts, self.tallies, strict=False)
+            if part.kind is Kind.CATEGORY and isinstance(tally, Counts) and tally.vocabulary
+        }
+
+    def reconsider(self, name: Name, is_text: bool = False) -> None:
+        """Count a column of categories again as text, if it looks like that by now or `is_text`."""
+        place = [part.source for part in self.schema.parts].index(Source((name,), Kind.CATEGORY))
+        found = as_text(Counting(self.schema, self.tallies, self.sample), place, self.settings, is_text)
+        if found.schema is not self.schema:
+            (self.schema, self.tallies, self.sample), self.tuning = found, None
+
+    def aligned(self, table: Table) -> Table:
+        """With the model's names; and where it learned categories from a file, with its spellings of them."""
+        table, readings = self.schema.align(table), self.schema.readings
+        typed_in = {
+            name: known for name, known in self.categories().items() if readings.get(name, Reading()).is_typed_in
+        }
+        if table.respell or not typed_in:
+            return table
+
+        def respell(name: Name, column: Any) -> Any:
+            return Categories(typed_in[name]).as_known(spelled(column)) if name in typed_in else column
+
+        return replace(table, respell=respell, matrix=None)
+
+    def lots_among(self, class_weights: Array) -> tuple[Lot, ...]:
+        """Its lots, as they stand in a model that has grown to these weights."""
+        is_new = self.class_weights == 0
+        return tuple(replace(lot, summary=lot.summary.among(class_weights, is_new)) for lot in self.lots)
 
     def note_change(self, weight: float) -> None:
         self.changed += weight
@@ -128,17 +170,20 @@ class Model:
     def prior(self) -> Array:
         return self.settings.prior(self.classes, self.class_weights)
 
-    def tuned(self) -> Tuning | None:
-        """The tuning, brought up to date. It waits until it is needed, so that a batch costs only its own size."""
+    def tuned(self, is_final: bool = False) -> Tuning | None:
+        """The tuning, brought up to date. It waits until it is needed, so that a batch costs only its own size.
+
+        A small change waits for more, unless this `is_final` because the sample is about to be left behind.
+        """
         if not self.settings.tune:
             return None
         with self.lock.held:
-            if self.tuning is None or self._is_stale(self.tuning):
+            if self.tuning is None or self._is_stale(self.tuning) or (is_final and self.changed):
                 before = [choice.family for choice in self.tuning.choices] if self.tuning else []
                 sample = self.sample or Sample.empty(len(self.classes))
                 learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                self.tuning = tune(*learned, sample, self.memory, before, self._decide_on_evidence)
-                self.changed = 0.0
+                self.tuning = tune(*learned, sample, self.lots, before, self._decide_on_evidence)
+                self.changed, self._snapshot = 0.0, None
             return self.tuning
 
     def _decide_on_evidence(self, evidence: Array) -> Array:

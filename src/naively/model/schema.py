@@ -1,7 +1,7 @@
 """Which columns a model reads, as what kind, and with which family."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from naively import threads
 from naively.columns.header import Header
-from naively.columns.kinds import SetAside, infer_kind
+from naively.columns.kinds import SetAside, has_repeats, infer_kind, named_like_code
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source, naming_cells, read, read_all
-from naively.columns.table import Name, Table, fold_name
+from naively.columns.table import Name, Reading, Table, fold_name
 from naively.errors import InputError, suggest
 from naively.families import Binned, Categorical, Gaussian, Multinomial
-from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
+from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.family import Family
 from naively.families.part import Part
 from naively.model.settings import Settings
@@ -59,7 +59,7 @@ class Schema(Header):
         return [tally(part) if part.family.pools_columns else next(done) for part in self.parts]
 
     def extended(self, table: Table, settings: Settings) -> Self:
-        """With parts for the columns of an aligned table that have not been decided on. A decision is final."""
+        """With parts for the columns of an aligned table that are new, were empty, or prove to be no ids."""
         if not self.names:
             names, undecided = table.names, table.names
             _check_named_columns(table, settings)
@@ -67,11 +67,20 @@ class Schema(Header):
             new = [name for name in table.names if name not in self.names] if table.is_records else []
             names = [*self.names, *new] if new else self.names
             undecided = [name for name, why in self.set_aside.items() if why == SetAside.EMPTY] + new
+            undecided += [
+                name for name, why in self.set_aside.items() if why == SetAside.ID and has_repeats(table, name)
+            ]
         if not undecided:
             return self
-        parts, set_aside = _plan(table, undecided, settings)
-        before = {name: why for name, why in self.set_aside.items() if why != SetAside.EMPTY}
-        return type(self)(names, before | set_aside, self.title if self.names else table.title, (*self.parts, *parts))
+        parts, set_aside = plan(table, undecided, settings)
+        before = {name: why for name, why in self.set_aside.items() if name not in undecided}
+        title = self.title if self.names else table.title
+        return replace(self, names=names, set_aside=before | set_aside, title=title, parts=(*self.parts, *parts))
+
+    def with_readings(self, shown: Mapping[Name, Reading]) -> Self:
+        """The first cells that show how a column is spelled settle it."""
+        new = {name: reading for name, reading in shown.items() if reading != Reading() and name not in self.readings}
+        return replace(self, readings={**self.readings, **new}) if new else self
 
 
 def _chosen_families(table: Table, settings: Settings) -> dict[Name, Family | None]:
@@ -104,10 +113,12 @@ def _blends(table: Table, name: Name, kind: Kind) -> list[Family]:
         return [BlendedNumbers(), Calendar(cycle="hour"), Calendar(cycle="weekday"), Calendar(cycle="month")]
     if kind is Kind.COUNTS:
         return [BlendedTokens(), Multinomial()]
-    return [BlendedNumbers() if kind is Kind.NUMBER else BlendedCategories()]
+    if kind is Kind.NUMBER:
+        return [BlendedNumbers(), BlendedCodes()] if named_like_code(name) else [BlendedNumbers()]
+    return [BlendedCategories()]
 
 
-def _plan(table: Table, names: Sequence[Name], settings: Settings) -> tuple[list[Part], dict[Name, SetAside]]:
+def plan(table: Table, names: Sequence[Name], settings: Settings) -> tuple[list[Part], dict[Name, SetAside]]:
     chosen = _chosen_families(table, settings)
     groups: dict[tuple[Kind, str], tuple[Family, list[Name]]] = {}
     set_aside: dict[Name, SetAside] = {}

@@ -58,5 +58,5 @@ class Snapshot:
         terms = threads.run(lambda part: part.term(is_centred=tuning is not None), self.used, work)
         log_prior = settings.log_prior(classes, class_weights)
         intercept = log_prior + tuning.biases if tuning else log_prior
-        header = Header(schema.names, schema.set_aside, schema.title)
+        header = Header(schema.names, schema.set_aside, schema.title, readings=schema.readings)
         self.predictor = Predictor(header, classes, log_prior, intercept, terms, settings.cost_matrix(classes))

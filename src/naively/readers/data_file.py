@@ -15,12 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.arrays import Array, as_numpy
-from naively.columns.cells import single_array, to_arrow
+from naively.columns.cells import to_arrow
 from naively.columns.numbers import BLANKS, decimal_mark
 from naively.columns.reading import is_string
-from naively.columns.spans import Spans
-from naively.columns.table import Origin, Table
+from naively.columns.table import Origin, Table, fold_name
+from naively.columns.tidying import tidied, where
 from naively.errors import InputError
 from naively.readers.formats import DAMAGE, read_rows
 from naively.readers.request import Request, Rows
@@ -81,7 +80,8 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
             if decimal is None and kept.are_typed_in and (is_first or kept.decimal is None):
                 decimal = decimal_mark(column[:_ROWS_TO_JUDGE].combine_chunks() for column in kept.cells.columns)
             is_first = False
-            yield _as_batch(kept, Origin(name, kept.numbers, True, decimal or kept.decimal, request.day_first))
+            spelling = decimal or kept.decimal, request.day_first, request.decimal is not None
+            yield _as_batch(kept, Origin(name, kept.numbers, True, *spelling), request)
             if request.advance:
                 request.advance(len(kept.numbers))
     except UnicodeError:
@@ -114,46 +114,30 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
         yield join()
 
 
-def _where(condition: pa.Array | pa.ChunkedArray) -> Array:
-    return as_numpy(pc.indices_nonzero(single_array(condition)))
-
-
 def _without_empty_rows(rows: Rows) -> Rows:
     if not rows.are_typed_in:
         return rows
     # Joining files end to end leaves their headers among the rows.
     columns, names = rows.cells.columns, rows.cells.column_names
     first = pc.utf8_trim_whitespace(columns[at := int(np.argmin([column.nbytes for column in columns]))])
-    suspects = _where(pc.or_(pc.equal(first, ""), pc.equal(first, names[at])))
+    suspects = where(pc.or_(pc.equal(first, ""), pc.equal(first, names[at])))
     if not len(suspects):
         return rows
     cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]
     is_empty = reduce(pc.and_, (pc.equal(column, "") for column in cells))
     is_header = reduce(pc.and_, (pc.equal(column, name) for column, name in zip(cells, names, strict=True)))
-    empty = suspects[_where(pc.or_(is_empty, is_header) if len(names) > 1 else is_empty)]
+    empty = suspects[where(pc.or_(is_empty, is_header) if len(names) > 1 else is_empty)]
     kept = np.delete(np.arange(len(rows.numbers)), empty)
     return replace(rows, cells=rows.cells.take(kept), numbers=rows.numbers[kept])
 
 
-def _tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
-    """Trimmed, with nulls for blanks. Long texts that need neither are not read through."""
-    cells = Spans.of_arrow(column)
-    filled = cells[cells.lengths > 0]
-    edges = np.concatenate([filled.data[filled.starts], filled.data[filled.stops - 1]])
-    if ((edges <= ord(" ")) | (edges >= 0x80)).any():
-        cells = Spans.of_arrow(column := pc.utf8_trim_whitespace(column))
-    short = np.flatnonzero(cells.lengths <= max(map(len, blanks)))
-    is_blank = np.zeros(len(column), bool)
-    is_blank[short[_where(pc.is_in(column.take(short), pa.array(blanks, column.type)))]] = True
-    return pc.if_else(pa.array(is_blank), None, column) if is_blank.any() else column
-
-
-def _as_batch(rows: Rows, origin: Origin) -> Batch:
+def _as_batch(rows: Rows, origin: Origin, request: Request) -> Batch:
     def fetch(position: int) -> pa.Array:
         column = to_arrow(rows.cells.column(names[position]), names[position])
         if not is_string(column.type) or names[position] in rows.texts:
             return column
-        return _tidied(column, BLANKS if rows.are_typed_in else [""])
+        values = request.not_missing.get(fold_name(names[position]), ())
+        return tidied(column, [mark for mark in BLANKS if mark not in values] if rows.are_typed_in else [""])
 
     names = [name for name in rows.cells.column_names if name not in rows.asides]
     return Batch(

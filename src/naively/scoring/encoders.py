@@ -3,14 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from naively.arrays import Array, frozen
 from naively.bags.vocabulary import Vocabulary
-from naively.columns.spans import Spans
+from naively.columns.cells import spell_number
+from naively.columns.numbers import BLANKS
+from naively.columns.spans import Spans, null_mask
+from naively.columns.tidying import as_any_front_gives, tidied
 from naively.display import number, spell_date
 from naively.kernels import counting
 
@@ -23,6 +29,9 @@ _HOUR, _DAY = 3600, 86_400
 # 1970 began on a Thursday.
 _FIRST_WEEKDAY = 3
 _FARTHEST_SECOND = 1e15
+_GAP = -2
+# One new category is no surprise.
+_FEWEST_UNRECOGNISED, _FIRST_FEW = 2, 16
 
 
 def bin_codes(values: Array, edges: Array) -> Array:
@@ -49,6 +58,10 @@ class Encoder(ABC):
         """With this key for a missing value."""
         return frozen(np.where(self.is_missing(data), gap, self.keys(data)), np.int32)
 
+    def recognises(self, data: Any) -> bool:
+        """False if there are several values, and it knows none of them."""
+        return True
+
     @property
     def positions(self) -> Array | None:
         """The number that each key stands for, if each stands for one."""
@@ -57,17 +70,74 @@ class Encoder(ABC):
 
 @dataclass(frozen=True)
 class Categories(Encoder):
+    """A value that it does not know as it stands is the one known value, if any, that differs only in spelling."""
+
     vocabulary: Vocabulary
 
+    @cached_property
+    def _by_spelling(self) -> tuple[Vocabulary, Array]:
+        """The known values as any front may give them; and the key of each, with -1 for the unknown at the end."""
+        spellings = Vocabulary()
+        places = spellings.add(Spans.of_arrow(as_any_front_gives(self.vocabulary.spans.to_arrow())))
+        keys = np.full(len(spellings) + 1, -1, np.int32)
+        is_alone = (places >= 0) & (np.bincount(places + 1)[places + 1] == 1)
+        keys[places[is_alone]] = np.flatnonzero(is_alone)
+        return spellings, keys
+
     def keys(self, data: Spans) -> Array:
-        return self.vocabulary.find(data)
+        return self.keys_or_gap(data, -1)
+
+    def keys_or_gap(self, data: Spans, gap: int) -> Array:
+        keys = self.vocabulary.find(data)
+        if keys.min(initial=0) >= 0:
+            return keys
+        keys, is_empty = keys.copy(), data.lengths == 0
+        keys[is_empty] = gap
+        if len(unknown := np.flatnonzero((keys < 0) & ~is_empty)):
+            strings, (spellings, keys_of) = Spans.joined([data[unknown]]).to_arrow(), self._by_spelling
+            found = keys_of[spellings.find(Spans.of_arrow(as_any_front_gives(strings)))]
+            keys[unknown] = np.where((found < 0) & null_mask(tidied(strings, BLANKS)), gap, found)
+        return frozen(keys)
+
+    def as_known(self, strings: pa.Array) -> pa.Array:
+        """Each in the known spelling, or else tidied."""
+        keys = self.keys(Spans.of_arrow(strings))
+        return pc.coalesce(
+            self.vocabulary.spans.to_arrow().take(pa.array(keys, mask=keys < 0)), tidied(strings, BLANKS)
+        )
+
+    def recognises(self, data: Spans) -> bool:
+        # The first few rows nearly always settle it.
+        if (self.keys(data[:_FIRST_FEW]) >= 0).any():
+            return True
+        keys = self.keys_or_gap(data, _GAP)
+        return bool((keys >= 0).any() or (keys == -1).sum() < _FEWEST_UNRECOGNISED)
 
     def names(self, keys: Array) -> list[str]:
         return [name.decode(errors="replace") for name in self.vocabulary.spans[keys].to_bytes()]
 
     def is_missing(self, data: Spans) -> Array:
-        missing: Array = data.lengths == 0
+        missing: Array = self.keys_or_gap(data, _GAP) == _GAP
         return missing
+
+
+@dataclass(frozen=True)
+class Codes(Encoder):
+    """Numbers as categories. The vocabulary holds the bytes of each."""
+
+    vocabulary: Vocabulary
+
+    @staticmethod
+    def as_bytes(data: Array) -> Spans:
+        values = frozen(data[:, 0] + 0.0, np.dtype("<f8"))  # -0 is 0
+        offsets = values.itemsize * np.arange(len(values) + 1)
+        return Spans.between(values.view(np.uint8), offsets).without(np.isnan(values))
+
+    def keys(self, data: Array) -> Array:
+        return self.vocabulary.find(self.as_bytes(data))
+
+    def names(self, keys: Array) -> list[str]:
+        return list(map(spell_number, self.vocabulary.packed()[0].view("<f8")[keys].tolist()))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The fitted model: an intercept and a list of terms. Learning makes a new one, and never changes an old one."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ from naively.columns.header import Header
 from naively.columns.reading import Kind, Source, read_all
 from naively.columns.spans import Spans
 from naively.columns.table import Table
+from naively.errors import Notice
 from naively.kernels import scoring
 from naively.scoring.driver import Finish, decide, score_rows, to_log_probabilities, to_probabilities
 from naively.scoring.table import Stairs
@@ -59,6 +61,12 @@ class Predictor:
         """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
         data = read_all(self._aligned(table), self._sources)
         inputs = [(scorer, data[source]) for source, scorer in self._scorers]
+        for scorer, values in inputs if table.n_rows > 1 else ():
+            if isinstance(scorer, Term) and not scorer.recognises(values):
+                problem = (
+                    f'The model knows none of the values in column "{scorer.columns[0]}", so they add no evidence.'
+                )
+                warnings.warn(f"{problem} Check that it is coded as it was in training.", Notice, stacklevel=4)
 
         def add(rows: slice, scores: Array) -> None:
             for scorer, values in inputs:

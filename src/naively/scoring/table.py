@@ -43,6 +43,9 @@ class TableTerm(Term):
         else:
             self.scores.add(Bag.of_codes(keys), scores)
 
+    def recognises(self, data: Any) -> bool:
+        return self.encoder.recognises(data)
+
     def explain(self, data: Any, found: RowEvidence) -> None:
         super().explain(data, found)
         if self.is_centred and not self.view and self._commonplace_key is not None:

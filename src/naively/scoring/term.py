@@ -105,6 +105,10 @@ class Term(ABC):
         """What its contributions are listed under."""
         return self.source.columns
 
+    def recognises(self, data: Any) -> bool:
+        """False if there are several values, and it knows none of them."""
+        return True
+
     def contributions(self, data: Any, rows: slice) -> Array:
         """The (rows, columns, classes) scores, before any centring."""
         scores = np.zeros((rows.stop - rows.start, self.means().shape[1]))

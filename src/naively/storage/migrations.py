@@ -39,11 +39,18 @@ def _statistics_id(name: str) -> str:
 def _from_1(description: Description) -> None:
     """Format 1 named parameters by Python's classes, and said in a sentence why a column was set aside."""
     description["set_aside"] = [(name, _SET_ASIDE_OF_1[why]) for name, why in description["set_aside"]]
-    description["title"] = None
+    description["title"], description["readings"] = None, []
     if tuning := description["tuning"]:
-        tuning["loss"]["names"] = list(map(_parameter_id, tuning["loss"]["names"]))
-        tuning["score_statistics"] = {_statistics_id(name): totals for name, totals in tuning.pop("merits").items()}
-        tuning["memory"]["inverse_temperature"] = tuning["memory"].pop("sharpness")
+        lot = tuning.pop("memory") | {
+            "loss": tuning.pop("loss"),
+            "learned": tuning["learned"],
+            "left": 1,
+            "sketch": None,
+        }
+        lot["loss"]["names"] = list(map(_parameter_id, lot["loss"]["names"]))
+        lot["score_statistics"] = {_statistics_id(name): totals for name, totals in tuning.pop("merits").items()}
+        lot["inverse_temperature"] = lot.pop("sharpness")
+        tuning["lots"] = [lot]
 
 
 _STEPS = (_from_1,)

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from decimal import Decimal
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from naively.arrays import Array
 from naively.columns.kinds import SetAside
 from naively.columns.reading import Kind
-from naively.columns.table import Name
+from naively.columns.table import Name, Reading
 from naively.errors import InputError
 from naively.families.family import Family, check_amount
 from naively.families.naming import IGNORE, STORED_FAMILIES, make_family
@@ -20,8 +20,11 @@ from naively.model.model import Model
 from naively.model.schema import Schema
 from naively.model.settings import EVERY_OTHER, Settings
 from naively.tallies.tally import require, stored_counts
+from naively.tuning.laplace import Laplace
+from naively.tuning.lots import Lot
 from naively.tuning.quadratic import Quadratic
-from naively.tuning.state import Choice, Laplace, Tuning
+from naively.tuning.sample import SKETCH_SIZE
+from naively.tuning.state import Choice, Tuning
 
 # Labels that JSON has no type for: the type, how to write one, and how to read it. A datetime is also a date.
 _LABEL_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -33,11 +36,11 @@ _LABEL_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]]
 }
 _MOST_COLUMNS = 1 << 30
 _TUNED_OPTIONS = ("alpha", "bins", "unit", "shrink", "gaps", "blur", "sharp_shrink")
-_MEMORY_NUMBERS = ("rows", "scored", "inverse_temperature", "unit", "heavy")
+_SUMMARY_NUMBERS = ("rows", "scored", "inverse_temperature", "unit", "heavy")
 
 
 def describe(model: Model) -> dict[str, Any]:
-    settings, schema, tuning = model.settings, model.schema, model.tuned()
+    settings, schema, tuning = model.settings, model.schema, model.tuned(is_final=True)
     priors: Any = settings.priors
     by_column = [[name, family and _describe_family(family)] for name, family in settings.by_column.items()]
     return {
@@ -57,6 +60,7 @@ def describe(model: Model) -> dict[str, Any]:
         "columns": _describe_names(schema.names),
         "title": schema.title,
         "set_aside": list(schema.set_aside.items()),
+        "readings": [[name, asdict(reading)] for name, reading in schema.readings.items()],
         "parts": [
             {
                 "columns": _describe_names(part.columns),
@@ -86,59 +90,72 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
         parts.append(part)
     set_aside = {name: SetAside(why) for name, why in description["set_aside"]}
     title = str(description["title"]) if description["title"] and len(names) == 1 else None
-    schema = Schema(names, set_aside, title, tuple(parts))
+    readings = {name: Reading(**stored) for name, stored in description["readings"]}
+    is_spelling = [
+        one.decimal in (None, ".", ",") and one.day_first in (None, True, False) for one in readings.values()
+    ]
+    require(all(is_spelling) and all(name in known for name in readings), "a column has a strange reading")
+    schema = Schema(names, set_aside, title, tuple(parts), readings=readings)
     n_described = len(schema.set_aside) + sum(len(part.columns) for part in parts)
     require(len(names) <= n_described and all(name in known for name in schema.set_aside), "a column has no part")
     model = Model(_rebuild_settings(description["settings"]), schema, classes, class_weights, tallies)
     model.target = description["target"] and str(description["target"])
     if model.settings.tune:
         model.tuning = _rebuild_tuning(description["tuning"], model, fetch)
-        model.memory = model.tuning.memory
+        model.lots = model.tuning.lots
     require(class_weights.any() and model.prior.any(), "no class has any rows")
     return model
 
 
 def _describe_tuning(tuning: Tuning) -> dict[str, Any]:
-    memory = tuning.memory
-    return {
-        "choices": [
-            {"family": _describe_family(choice.family), "weights": choice.weights.tolist()} for choice in tuning.choices
-        ],
-        "biases": tuning.biases.tolist(),
-        "learned": tuning.learned,
-        "memory": {name: getattr(memory, name) for name in ("accuracy", *_MEMORY_NUMBERS)},
-        "score_statistics": {key: totals.tolist() for key, totals in memory.score_statistics.items()},
-        "loss": {"names": list(memory.loss.names), "curvature": memory.loss.curvature, "pull": memory.loss.pull},
+    choices = [{"family": _describe_family(one.family), "weights": one.weights.tolist()} for one in tuning.choices]
+    lots = list(map(_describe_lot, tuning.lots))
+    return {"choices": choices, "biases": tuning.biases.tolist(), "learned": tuning.learned, "lots": lots}
+
+
+def _describe_lot(lot: Lot) -> dict[str, Any]:
+    summary = lot.summary
+    return {name: getattr(summary, name) for name in ("accuracy", *_SUMMARY_NUMBERS)} | {
+        "score_statistics": {key: totals.tolist() for key, totals in summary.score_statistics.items()},
+        "loss": {"names": list(summary.loss.names), "curvature": summary.loss.curvature, "pull": summary.loss.pull},
+        "sketch": lot.sketch,
+        "learned": lot.learned,
+        "left": lot.left,
     }
 
 
-def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[Any], Array]) -> Tuning:
-    def bounded(values: Any, *shape: int) -> Array:
-        array = np.asarray(values, np.float64).reshape(shape)
-        require((np.abs(array) < 1e100).all(), "a tuned number is out of range")
-        return array
+def _bounded(values: Any, *shape: int) -> Array:
+    array = np.asarray(values, np.float64).reshape(shape)
+    require((np.abs(array) < 1e100).all(), "a tuned number is out of range")
+    return array
 
+
+def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[Any], Array]) -> Tuning:
     choices = []
     for part, choice in zip(model.schema.parts, stored["choices"], strict=True):
         family = _rebuild_family(choice["family"])
         chosen = {name: getattr(family, name) for name in _TUNED_OPTIONS if hasattr(part.family, name)}
         require(family == replace(part.family, **chosen), "tuning changed a family")
-        choices.append(Choice(family, bounded(choice["weights"], part.n_weights)))
-    score_statistics = {key: bounded(values, 2, -1) for key, values in stored["score_statistics"].items()}
+        choices.append(Choice(family, _bounded(choice["weights"], part.n_weights)))
+    lots = tuple(_rebuild_lot(lot, fetch) for lot in stored["lots"])
+    learned = check_amount("learned", stored["learned"])
+    return Tuning(choices, _bounded(stored["biases"], len(model.classes)), lots, learned)
+
+
+def _rebuild_lot(stored: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Lot:
+    score_statistics = {key: _bounded(values, 2, -1) for key, values in stored["score_statistics"].items()}
     require(all((totals[1] >= 0).all() for totals in score_statistics.values()), "a curvature is negative")
     size = len(set(names := [str(name) for name in stored["loss"]["names"]]))
     require(size == len(names), "a weight is repeated")
-    loss = Quadratic(
-        names, bounded(fetch(stored["loss"]["curvature"]), size, size), bounded(fetch(stored["loss"]["pull"]), size)
-    )
-    numbers = {name: check_amount(name, stored["memory"][name]) for name in _MEMORY_NUMBERS}
-    accuracy, learned = stored["memory"]["accuracy"], check_amount("learned", stored["learned"])
-    bounded([learned, *numbers.values()], -1)
+    curvature, pull = fetch(stored["loss"]["curvature"]), fetch(stored["loss"]["pull"])
+    loss = Quadratic(names, _bounded(curvature, size, size), _bounded(pull, size))
+    numbers = {name: check_amount(name, stored[name]) for name in _SUMMARY_NUMBERS}
+    accuracy, learned = stored["accuracy"], check_amount("learned", stored["learned"])
+    left, *_ = _bounded([stored["left"], learned, *numbers.values()], -1).tolist()
     require(accuracy is None or 0 <= accuracy <= 1 + 1e-9, "the estimate is out of range")
-    is_empty = not numbers["scored"]
-    require(numbers["unit"] > 0 and (is_empty or (numbers["rows"] and numbers["scored"] > 0.5)), "rows weigh nothing")
-    memory = Laplace(loss, accuracy=accuracy, score_statistics=score_statistics, **numbers)
-    return Tuning(choices, bounded(stored["biases"], len(model.classes)), memory, learned)
+    require(numbers["unit"] > 0 and learned > 0 and (numbers["rows"] or not numbers["scored"]), "rows weigh nothing")
+    sketch = np.zeros(SKETCH_SIZE) if stored["sketch"] is None else _bounded(fetch(stored["sketch"]), SKETCH_SIZE)
+    return Lot(Laplace(loss, accuracy=accuracy, score_statistics=score_statistics, **numbers), sketch, learned, left)
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:

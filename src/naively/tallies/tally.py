@@ -10,6 +10,7 @@ from naively.arrays import Array
 
 # What a subtraction leaves of fractional weights, relative to them, is rounding below this.
 ROUNDING = 1e-11
+_MOST_SLACK = 1e-6
 
 
 class CannotForget(ValueError):
@@ -58,9 +59,11 @@ def moved(by_class: Array, places: Array, n_classes: int, axis: int = 0) -> Arra
 def remainder(amounts: Array, removed: Array) -> Array:
     """The difference of two arrays of counts, cleared of rounding."""
     left = amounts - removed
-    if (left < -ROUNDING * removed).any():
+    # A count also carries the rounding of the larger amounts that have come and gone.
+    slack = np.clip(ROUNDING * amounts.max(initial=0), ROUNDING * removed, _MOST_SLACK * removed)
+    if (left < -_MOST_SLACK * removed).any():
         raise CannotForget("they hold more than was learned")
-    return np.where(left > ROUNDING * removed, left, 0.0)
+    return np.where(left > slack, left, 0.0)
 
 
 def require(condition: object, what: str) -> None:

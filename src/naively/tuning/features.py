@@ -14,11 +14,11 @@ from naively.families.part import Part
 from naively.kernels import fitting
 from naively.tallies import Tally
 from naively.tuning import ids
+from naively.tuning.laplace import Laplace
 from naively.tuning.newton import Problem, fit
 from naively.tuning.policy import candidates, prior_deviation, prior_means, with_unit
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
-from naively.tuning.state import Laplace
 from naively.tuning.trials import Trials
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24

@@ -8,7 +8,7 @@ import numpy as np
 
 from naively.arrays import Array, safe_ratio
 from naively.families import Binned
-from naively.families.blended import BlendedCategories, BlendedNumbers, BlendedTokens, Calendar
+from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.blended.lookup import BlendedLookup
 from naively.families.blended.numbers import blurred, row_sums
 from naively.families.family import Family
@@ -18,6 +18,7 @@ from naively.tallies import Counts, Histogram
 # The means of the prior on each component's weight, and how far from them weights are expected to end up.
 _PRIOR_MEANS: dict[type[Family], tuple[float, ...]] = {
     BlendedCategories: (0.7, 0, 0, 0),
+    BlendedCodes: (0, 0, 0, 0),
     Calendar: (0, 0, 0, 0),
     BlendedNumbers: (0.4, 0, 0.1, 0.2, 0),
     BlendedTokens: (0.1, 0.3, 0.3, 0),
@@ -78,8 +79,8 @@ def _best_for_categories(family: BlendedCategories, tally: Counts, row: RowWeigh
     shares, shrinks = safe_ratio(totals, totals.sum()), family.smoothing(_SHRINKS, tally.n_classes)
     key_totals = cells.key_totals[cells.keys]
     losses = _losses(cells.counts, row.heavy[cells.classes], cells.counts, key_totals, shares[cells.classes], shrinks)
-    # A date's own part weighs its gaps.
-    gaps = not isinstance(family, Calendar) and _do_gaps_help(family, tally, row)
+    # The column's main view weighs its gaps.
+    gaps = family.is_main_view and _do_gaps_help(family, tally, row)
     return [replace(family, gaps=gaps, shrink=float(_SHRINKS[_first_best(losses)]))]
 
 

@@ -1,6 +1,6 @@
 """A loss near its minimum, as a parabola in named parameters. It is all that tuning keeps of rows that are gone."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,6 +26,9 @@ class Quadratic:
         places = {name: place for place, name in enumerate(self.names)}
         mine = np.array([places.get(name, -1) for name in names], np.int64)
         return type(self)(names, np.pad(self.curvature, (0, 1))[np.ix_(mine, mine)], np.append(self.pull, 0)[mine])
+
+    def without(self, names: Container[str]) -> Self:
+        return self.over([name for name in self.names if name not in names])
 
     def __add__(self, other: Self) -> Self:
         names = list(dict.fromkeys([*self.names, *other.names]))

@@ -14,6 +14,7 @@ import numpy as np
 
 from naively.arrays import ONES, Array, frozen
 from naively.bags.vocabulary import fingerprints
+from naively.columns.cells import spell
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.columns.spans import Spans
@@ -23,6 +24,8 @@ from naively.tallies.tally import moved
 
 _MOST_BYTES = 1 << 23
 _FEWEST_ROWS = 200
+SKETCH_SIZE = 256
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,26 @@ class Sample:
     # Of each class: the priority from which its rows are left out, and the weight of all the rows offered.
     thresholds: Array
     offered: Array
+    # Each row that was offered adds its weight to one of these sums, or takes it away, as its content and label decide.
+    # Two such sketches show how far two sets of rows overlap (Alon, Matias and Szegedy, 1996).
+    sketch: Array
 
     @classmethod
-    def of(cls, data: Mapping[Source, Any], labels: Labels) -> Self:
+    def of(cls, data: Mapping[Source, Any], labels: Labels, classes: Sequence[Any] | Array = ()) -> Self:
         """All the rows, sharing their memory until `joined`."""
         weights = labels.weights if len(labels.weights) else np.ones(len(labels))
+        prints = _row_prints(data, len(labels))
+        slots = _scrambled(prints + _salts([str(spell(label)) for label in classes])[labels.codes]) % (2 * SKETCH_SIZE)
+        added, taken = np.bincount(slots.view(np.int64), weights, 2 * SKETCH_SIZE).reshape(2, -1)
         return cls(
             data,
-            _row_prints(data, len(labels)),
+            prints,
             labels.codes,
             weights,
             np.ones(len(labels), np.float32),
             np.full(labels.n_classes, np.inf),
             labels.totals,
+            added - taken,
         )
 
     @classmethod
@@ -101,7 +111,8 @@ class Sample:
         }
         offered = np.maximum(sum(sign * sample.offered for sign, sample in zip(signs, samples, strict=True)), 0)
         offered = np.maximum(offered, np.bincount(classes[entries], weights[kept], len(offered)))
-        return cls(data, prints[entries], classes[entries], weights[kept], copies[kept], thresholds, offered)
+        sketch = np.array(signs) @ np.array([sample.sketch for sample in samples])
+        return cls(data, prints[entries], classes[entries], weights[kept], copies[kept], thresholds, offered, sketch)
 
     def _sizes(self) -> Array:
         sizes = np.zeros(len(self), np.int64)
@@ -153,8 +164,16 @@ def _salts(names: Sequence[Name]) -> Array:
         numbers = np.arange(names.start, names.stop, dtype=np.uint64)
     else:
         numbers = np.array([name if isinstance(name, int) else zlib.crc32(name.encode()) for name in names], np.uint64)
-    salts: Array = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    salts: Array = (numbers + np.uint64(1)) * _GOLDEN
     return salts
+
+
+def _scrambled(numbers: Array) -> Array:
+    """So that sums of them agree only by chance."""
+    for _ in range(2):
+        numbers = (numbers ^ (numbers >> np.uint64(32))) * _GOLDEN
+    top: Array = numbers >> np.uint64(24)
+    return top
 
 
 def _row_prints(data: Mapping[Source, Any], n_rows: int) -> Array:
@@ -166,7 +185,7 @@ def _row_prints(data: Mapping[Source, Any], n_rows: int) -> Array:
             mix_rows(frozen(fingerprints(values)[:, None]), salts, prints)
             continue
         if not isinstance(values, np.ndarray):
-            values, salts = (values @ ((salts >> np.uint64(40)) + 1.0))[:, None], salts[:1]
+            values, salts = (values @ (_scrambled(salts) + 1.0))[:, None], salts[:1]
         for start in range(0, n_rows, step := 1 + (1 << 18) // values.shape[1]):
             cells = values[start : start + step].astype(np.float64, order="C")
             cells[np.isnan(cells)] = np.nan  # of its many spellings

@@ -15,6 +15,7 @@ from naively.columns.labels import Labels
 from naively.columns.reading import Kind
 from naively.families.part import Part
 from naively.tallies import Counts, Histogram, Tally
+from naively.tuning.near_copies import near_copies
 from naively.tuning.policy import RowWeights
 from naively.tuning.sample import Sample
 
@@ -22,6 +23,12 @@ from naively.tuning.sample import Sample
 _MANY = 10
 # The most entries of a table of counts that does not fill the space of its columns.
 _SMALL_TABLE = 100
+# Resampling repeats the rows of a class about equally. An entry that is this many times as common as usual stands out.
+_STANDS_OUT = 5
+# Repeats look natural as the share of entries that are seen once, or that stand out, rises through these ranges.
+_SINGLES, _STANDING_OUT = (0.65, 0.8), (0.01, 0.03)
+# One entry is one pattern of scores, and may have no more than this share of the say in the weights.
+_MOST_SAY = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,27 +48,35 @@ class Trials:
         return cls(np.empty(0, np.int64), labels, np.empty(0), np.empty(0), RowWeights(1.0, np.ones(n_classes)))
 
     @classmethod
-    def of(cls, sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally]) -> "Trials":
+    def of(cls, sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally], learned_before: int = 0) -> "Trials":
+        """`learned_before` is how often a stored model seems to have learned the same rows already."""
         weights = sample.stands_for
         peers = weights / sample.weights  # the entries that each stands for
         is_plain = bool((sample.weights == 1).all() and (sample.copies == 1).all())
         variety = 0.0 if is_plain else _variety(parts, tallies, sample)
         fills_space, is_distinctive = variety < np.log(peers.sum()) + 2.5, variety > 2 * np.log(len(sample)) + 5
         times = _times_seen(sample, fills_space)
-        # The share of each entry that is tried with its copies left in, since copies may come again.
-        again = np.where((times >= _MANY) | fills_space, 1.0, _repeats_are_natural(sample.classes, times, peers))
-        again = np.where(times > 1, again * (0.5 if is_distinctive else 1.0), 0.0)
+        is_natural, natural = _natural_repeats(sample, times, peers, fills_space)
+        # The share of each entry that is tried with its copies left in. In doubt, both ways are tried.
+        again = np.where(times >= _MANY, 1.0, natural) * (0.5 if is_distinctive else 1.0)
+        again = np.where(is_natural, 1.0, again) * (times > 1)
+        expected_again = np.where(again == 1, 1.0, natural * (times > 1))
+        say = weights * np.minimum(max(_MOST_SAY * len(sample), _MANY) / times, 1) if is_distinctive else weights
         # The total says how much there is to go on, to which a copy adds little.
         most = np.where(again == 0, 1, 3 if is_distinctive else 1000)
-        weights *= np.minimum(times, most).sum() / weights.sum()
+        say = say * (np.minimum(times, most).sum() / say.sum())
 
+        # Rows that repeat among themselves will have been seen before, without being copies.
+        elsewhere = learned_before if (times == 1).mean() > _SINGLES[1] and times.max() < _MANY else 0
+        whole = sample.weights * np.maximum(near_copies(sample, parts, tallies), 1 + elsewhere)
+        single = sample.weights / times
         rows, is_among = np.nonzero(np.stack([again < 1, again > 0], axis=1))
-        amounts = sample.weights[rows] / np.where(is_among, times[rows], 1)
+        amounts = np.where(is_among, single[rows], whole[rows])
         labels = Labels(frozen(sample.classes[rows], np.int32), len(sample.offered), frozen(amounts))
-        shares, strict = np.where(is_among, again[rows], 1 - again[rows]), (again[rows] == 1) | (is_among == 0)
+        tried, expected = (np.where(is_among, share[rows], 1 - share[rows]) for share in (again, expected_again))
         unit = float(sample.weights @ peers / (times @ peers))
-        held = np.where(again > 0, sample.weights / times, sample.weights)
-        return cls(rows, labels, weights[rows] * shares, weights[rows] * strict, RowWeights(unit, _heavy(sample, held)))
+        row_weights = RowWeights(unit, _heavy(sample, np.where(again > 0, single, whole)))
+        return cls(rows, labels, say[rows] * tried, weights[rows] * expected, row_weights)
 
 
 def _times_seen(sample: Sample, fills_space: bool) -> Array:
@@ -77,11 +92,22 @@ def _times_seen(sample: Sample, fills_space: bool) -> Array:
     return times
 
 
-def _repeats_are_natural(classes: Array, times: Array, peers: Array) -> Array:
-    """From 0 to 1. Where rows repeat by themselves, most are still seen once; after resampling, far fewer are."""
-    singles = np.bincount(classes, peers * (times == 1))[classes] / np.bincount(classes, peers)[classes]
-    share: Array = np.clip((singles - 0.65) / 0.15, 0, 1)
-    return share
+def _natural_repeats(sample: Sample, times: Array, peers: Array, fills_space: bool) -> tuple[Array, Array]:
+    """Whether each entry surely repeats by nature; and from 0 to 1, how natural the repeats of its class look.
+
+    Resampling keeps a row's label, leaves few rows single, and makes none far commoner than the rest.
+    """
+
+    def class_mean(values: Array) -> Array:
+        means: Array = np.bincount(sample.classes, peers * values)[sample.classes]
+        return means / np.bincount(sample.classes, peers)[sample.classes]
+
+    _, row_of, n_labels = np.unique(sample.prints, return_inverse=True, return_counts=True)
+    stands_out = times >= _STANDS_OUT * np.exp(class_mean(np.log(times)))
+    is_natural = fills_space | (n_labels[row_of] > 1) | (stands_out & (times >= _MANY))
+    by_singles = np.interp(class_mean(times == 1), _SINGLES, (0, 1))
+    by_tail = np.interp(np.average(stands_out, weights=peers), _STANDING_OUT, (0, 1))
+    return is_natural, np.maximum(by_singles, by_tail)
 
 
 def _heavy(sample: Sample, amounts: Array) -> Array:

@@ -1,6 +1,6 @@
 """From tallies and a sample of their rows to a `Tuning`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +11,13 @@ from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
 from naively.tuning.ids import bias_id
+from naively.tuning.laplace import Laplace
+from naively.tuning.lots import Lot, bounded, pooled, times_learned_before
 from naively.tuning.newton import Problem, fit
 from naively.tuning.policy import RowWeights
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
-from naively.tuning.state import Choice, Laplace, Tuning
+from naively.tuning.state import Choice, Tuning
 from naively.tuning.trials import Trials
 
 _MOST_BIASES = 256
@@ -34,17 +36,19 @@ def tune(
     classes: Array,
     class_weights: Array,
     sample: Sample,
-    memory: Laplace,
+    lots: tuple[Lot, ...],
     before: Sequence[Family],
     decide: Callable[[Array], Array],
 ) -> Tuning:
-    """`memory` stands for the rows that the sample was not drawn from, and `before` is what they chose.
+    """`lots` stand for the rows that the sample was not drawn from, and `before` is what they chose.
 
     `decide` gives the user's answer to each row of evidence, under their priors and costs.
     """
     # A batch is scored under its own mix of classes, so that one which is mostly of one class teaches no bias for it.
     log_shares = _log_shares(sample.offered if len(sample) else class_weights)
-    trials = Trials.of(sample, parts, tallies) if len(sample) else Trials.none(len(classes))
+    memory, learned = pooled(lots), float(class_weights.sum())
+    learned_before = times_learned_before(lots, sample.sketch)
+    trials = Trials.of(sample, parts, tallies, learned_before) if len(sample) else Trials.none(len(classes))
     fresh = Laplace(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
     fresh = replace(fresh, unit=trials.row_weights.unit, heavy=float(trials.row_weights.heavy.max()))
     if memory.scored and memory.rows > fresh.rows:
@@ -56,23 +60,25 @@ def tune(
     for is_shared, handicap in sharings(parts, counted, memory).items():
         features = gather(parts, tallies, sample, counted, log_shares, memory, before, is_shared)
         live = _live(features, memory)
-        prior, loss, after = _prior_on_weights(features, live, classes), 0.0, memory
+        prior, loss, after = _prior_on_weights(features, live, classes), 0.0, lots
         if len(trials.rows):
             scores = _stacked(features, live, (len(trials.rows), len(classes)))
             problem = Problem(scores, trials.labels.codes, counted.weights, log_shares)
-            point, loss, after = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
+            point, loss, own = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
+            own = replace(own, score_statistics=_added(features.score_statistics, memory.score_statistics))
+            after = (*lots, Lot(own, sample.sketch, learned))
         else:
             point = (prior + memory.loss.over(prior.names)).lowest(len(live))
         loss *= 1 + handicap / (1 - counted.weights @ log_shares[trials.labels.codes])
-        tried.append(
-            (
-                loss,
-                _tuning(
-                    features, live, point, replace(after, score_statistics=features.score_statistics), class_weights
-                ),
-            )
-        )
+        tried.append((loss, _tuning(features, live, point, after, class_weights)))
     return min(tried, key=lambda pair: pair[0])[1]
+
+
+def _added(after: Mapping[str, Array], before: Mapping[str, Array]) -> dict[str, Array]:
+    return {
+        key: totals - before[key] if np.shape(before.get(key, ())) == totals.shape else totals
+        for key, totals in after.items()
+    }
 
 
 def _log_shares(weights: Array) -> Array:
@@ -90,8 +96,9 @@ def _live(features: Features, memory: Laplace) -> list[str]:
     ]
 
 
-def _tuning(features: Features, live: list[str], point: Array, memory: Laplace, class_weights: Array) -> Tuning:
+def _tuning(features: Features, live: list[str], point: Array, lots: tuple[Lot, ...], class_weights: Array) -> Tuning:
     """From the fitted values of the live parameters, which any biases follow."""
+    memory = pooled(lots)
     weights = {name: one.mean for name, one in features.parameters.items()}
     log_prior, shifts = _log_shares(class_weights), np.zeros(len(class_weights))
     if memory.scored >= _FEWEST_SCORED and live:
@@ -102,7 +109,7 @@ def _tuning(features: Features, live: list[str], point: Array, memory: Laplace, 
         Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
         for family, recipes in zip(features.families, features.recipes, strict=True)
     ]
-    return Tuning(choices, shifts - shifts @ np.exp(log_prior), memory, float(class_weights.sum()))
+    return Tuning(choices, shifts - shifts @ np.exp(log_prior), bounded(lots), float(class_weights.sum()))
 
 
 def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Array:
@@ -121,7 +128,7 @@ def _fit_with_memory(
     memory: Laplace,
     decide: Callable[[Array], Array],
 ) -> tuple[Array, float, Laplace]:
-    """The best parameters for the sample and the remembered rows together, their loss, and the memory of both."""
+    """The best parameters for the sample and the remembered rows together, their loss, and the sample's summary."""
     both = memory + fresh
     factor = fresh.rows / both.rows * both.scored / fresh.scored
     found = fit(replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names))
@@ -129,7 +136,7 @@ def _fit_with_memory(
     strict = trials.strict_weights
     accuracy, inverse_temperature = float(is_right @ strict / strict.sum()), _inverse_temperature(problem, found.scores)
     fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, inverse_temperature=inverse_temperature)
-    return found.point, problem.loss(found.scores)[0], memory + fresh
+    return found.point, problem.loss(found.scores)[0], fresh
 
 
 def _prior_on_weights(features: Features, live: list[str], classes: Array) -> Quadratic:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from naively.columns.reading import is_string, spelled
 from naively.errors import InputError, missing_extra
 from naively.model.merging import merge
 from naively.model.model import Model
@@ -14,6 +15,7 @@ from naively.model.schema import Schema
 from naively.readers.data_file import expand
 from naively.readers.request import Request
 from naively.workflows.examples import Reader
+from naively.workflows.judging import spell_classes
 from naively.workflows.spellings import spelled_alike
 
 try:
@@ -34,6 +36,9 @@ def _silently(_: str) -> None:
 
 def _merge_shards(are_of_files: bool, *shards: Shard) -> Shard:
     models = [Model(**shard) for shard in shards if len(shard["classes"])]
+    if are_of_files and any(model.classes.dtype.kind in "OU" for model in models):
+        for model in models:
+            spell_classes(model)
     return vars(merge(spelled_alike(models) if are_of_files else models)) if models else shards[0]
 
 
@@ -53,7 +58,10 @@ def _tally_file(seed: Shard, path: str, request: Request, weight: str | None) ->
     first = Model(**seed)
     model = Model(first.settings, first.schema, target=first.target)
     for examples in Reader(first, request).examples([path], weight):
-        model.learn(examples.table, examples.labels, examples.weights)
+        if is_string(examples.labels.type):
+            spell_classes(model)
+        labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
+        model.learn(examples.table, labels, examples.weights)
     return vars(model)
 
 

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from naively import threads
 from naively.arrays import Array
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.cells import spell
+from naively.columns.numbers import BLANKS
 from naively.columns.reading import Kind, is_string, read
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Table, fold_name
@@ -19,8 +21,10 @@ from naively.errors import InputError, suggest
 from naively.model.model import Model
 from naively.readers.data_file import Batch, expand, read_batches
 from naively.readers.request import Request
-from naively.tallies import Counts
 from naively.workflows.spellings import Spellings
+
+# A batch is scored for every class at once.
+_MOST_PROBABILITIES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Reader:
         wanted = [*request.wanted, *map(str, model.schema.needed[:1000]), *filter(None, [model.target])]
         is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
         self._text_column = str(model.schema.needed[0]) if is_one_text else None
-        self.request = replace(request, wanted=wanted)
+        marks = {fold_name(name): _marks_among(known) for name, known in model.categories().items()}
+        self.request = replace(request, wanted=wanted, not_missing=marks)
+        self._most_rows = _MOST_PROBABILITIES // max(len(model.classes), 1)
         self._spellings: dict[Name | None, Spellings] = {}
         self._to_report = reports_spellings
         self._reported: set[Name | None] = set()
@@ -56,7 +62,8 @@ class Reader:
         if request.is_lines and not request.text_column:
             raise InputError("--lines is for predicting with a model that reads one column of text and nothing else.")
         batches = (batch for path in expand(paths) for batch in read_batches(path, request))
-        for batch in islice(batches, request.share[0], None, request.share[1]):
+        shared = islice(batches, request.share[0], None, request.share[1])
+        for batch in (piece for whole in shared for piece in _pieces(whole, self._most_rows)):
             table = batch.table
             if "source" in batch.raw.column_names and table.texts and self._text_column:  # a folder's one text
                 table = replace(table, names=[self._text_column, *table.names[1:]])
@@ -96,16 +103,17 @@ class Reader:
     def _labels(self, table: Table, target: Name) -> pa.Array:
         column, classes = table.column(target), self._model.classes
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if not is_string(kind) and classes.dtype.kind not in "OU":
-            return column
-        labels = self._spellings_of(None).respell(column, table.origin.decimal).dictionary_decode()
+        is_typed = not is_string(kind) and classes.dtype.kind not in "OU"
+        labels = column
+        if not is_typed:
+            labels = self._spellings_of(None).respell(column, table.origin.decimal).dictionary_decode()
         distinct = pc.unique(labels)
         if not len(classes) and len(distinct) > max(100, 0.5 * len(labels)):
             raise InputError(
                 f'"{target}" has {len(distinct):,} different values in {len(labels):,} rows, so it is not a column '
                 "of classes. Check --target, or cut its values into ranges."
             )
-        return labels if classes.dtype.kind in "OU" else _typed(labels, distinct, classes)
+        return labels if is_typed or classes.dtype.kind in "OU" else _typed(labels, distinct, classes)
 
     def _spellings_of(self, name: Name | None) -> Spellings:
         """For a column, or for the labels."""
@@ -116,10 +124,7 @@ class Reader:
     def _known(self, name: Name | None) -> Vocabulary | None:
         if name is None:
             return Vocabulary.of(Spans.of_bytes(str(spell(label)).encode() for label in self._model.classes))
-        for part, tally in zip(self._model.schema.parts, self._model.tallies, strict=False):
-            if part.kind is Kind.CATEGORY and part.columns[0] == name and isinstance(tally, Counts):
-                return tally.vocabulary
-        return None
+        return self._model.categories().get(name)
 
     def _reporter(self, name: Name | None) -> Callable[[str, str], None]:
         def report(found: str, chosen: str) -> None:
@@ -131,6 +136,20 @@ class Reader:
                 )
 
         return report
+
+
+def _marks_among(known: Vocabulary) -> list[str]:
+    values = pc.utf8_trim_whitespace(known.spans.to_arrow())
+    marks: list[str] = values.filter(pc.is_in(values, pa.array(filter(None, BLANKS), values.type))).to_pylist()
+    return marks
+
+
+def _pieces(batch: Batch, most_rows: int) -> Iterator[Batch]:
+    if batch.table.n_rows <= most_rows:
+        yield batch
+        return
+    for rows in threads.even_slices(batch.table.n_rows, 1 + batch.table.n_rows // most_rows):
+        yield Batch(batch.table.take(np.arange(rows.start, rows.stop)), batch.raw[rows])
 
 
 def _typed(labels: pa.Array, distinct: pa.Array, classes: Array) -> Any:

@@ -30,6 +30,12 @@ def _manage_freed_memory(is_scarce: bool) -> None:
             libc.mallopt(trim_threshold, 100 << 20)
 
 
+def spell_classes(model: Model) -> None:
+    """For a model that has met only labels like 1 and 2, when a word turns up."""
+    if model.classes.dtype.kind == "i":
+        model.rename_classes(model.classes.astype(str).tolist())
+
+
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
     is_new = not len(model.classes)
     if not model.settings.tune:
@@ -38,8 +44,8 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
         if model.tallies:
             _manage_freed_memory(is_scarce=model.settings.tune)
-        if is_new and model.classes.dtype.kind == "i" and is_string(examples.labels.type):
-            model.rename_classes(model.classes.astype(str).tolist())  # the first batches held only labels like 1 and 2
+        if is_new and is_string(examples.labels.type):
+            spell_classes(model)
         before = model.schema, model.classes
         model.learn(examples.table, examples.labels, examples.weights)
         for note in notes_on(model, examples.table.origin, *before):

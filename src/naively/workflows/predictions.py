@@ -44,6 +44,14 @@ def predict_files(model: Model, paths: Sequence[str], request: Request, wanted: 
         )
 
 
+def _likeliest(probabilities: Array, top: int) -> Iterator[Array]:
+    """Each row's likeliest class, then its next, and so on. With thousands of classes, sorting them all is slow."""
+    left = probabilities.copy()
+    for _ in range(min(top, left.shape[1])):
+        yield (places := left.argmax(axis=1))
+        left[np.arange(len(left)), places] = -1
+
+
 def _as_table(predictor: Predictor, batch: Batch, probabilities: Array, chosen: pa.Array, wanted: Wanted) -> pa.Table:
     rows, labels = np.arange(batch.table.n_rows), [spell(label) for label in predictor.classes]
     names = pa.array(predictor.classes if predictor.classes.dtype.kind in "iub" else labels)
@@ -53,7 +61,7 @@ def _as_table(predictor: Predictor, batch: Batch, probabilities: Array, chosen: 
             f"p_{label}": shares for label, shares in zip(labels, np.ascontiguousarray(probabilities.T), strict=True)
         }
     else:
-        for rank, places in enumerate(np.argsort(-probabilities, axis=1, kind="stable").T[: wanted.top], 1):
+        for rank, places in enumerate(_likeliest(probabilities, wanted.top), 1):
             columns |= {f"class_{rank}": names.take(places), f"probability_{rank}": probabilities[rows, places]}
     if wanted.reasons:
         found = explain(predictor, batch.table)

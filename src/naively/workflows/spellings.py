@@ -12,12 +12,9 @@ from naively.bags.vocabulary import Vocabulary
 from naively.columns.reading import Kind, spell_levels
 from naively.columns.spans import Spans
 from naively.columns.table import fold_name
+from naively.columns.tidying import folded
 from naively.model.model import Model
 from naively.tallies import Counts
-
-
-def _fold(strings: pa.Array) -> Spans:
-    return Spans.of_arrow(pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(strings), "NFKC")))
 
 
 class Spellings:
@@ -33,7 +30,7 @@ class Spellings:
             self.choose(known.spans.to_arrow())
 
     def choose(self, spellings: pa.Array) -> pa.Array:
-        ids = self._folded.add(_fold(spellings))
+        ids = self._folded.add(Spans.of_arrow(folded(spellings)))
         distinct, firsts = np.unique(ids, return_index=True)
         self._chosen.add(Spans.of_arrow(spellings)[firsts[distinct >= len(self._chosen)]])
         return self._chosen.spans.to_arrow().take(pa.array(ids, mask=ids < 0))

@@ -14,7 +14,7 @@ from naively.families.categorical import count_categories, restore_categories
 from naively.families.working import Counted, Values
 from naively.kernels.blending import lift
 from naively.scoring.bag_weights import BagWeights
-from naively.scoring.encoders import CYCLES, Categories, DatePart, Encoder
+from naively.scoring.encoders import CYCLES, Categories, Codes, DatePart, Encoder
 from naively.scoring.table import MOST_CELLS
 from naively.tallies import Counts
 from naively.tallies.tally import require
@@ -73,6 +73,32 @@ class BlendedCategories(BlendedLookup):
         gaps = weights[-1] * self._features(tally, np.array([0, n_keys]), np.zeros((2, tally.n_classes)))[..., -1]
         indptr, baselines = np.append(cells.indptr, len(lifts)), np.vstack([-1.0 * (totals > 0), gaps])
         return BagWeights.of(indptr, cells.classes, lifts, strengths, baselines)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BlendedCodes(BlendedCategories):
+    """A number that may be a name, as a merchant's is."""
+
+    name = "blended codes"
+
+    @property
+    def view(self) -> str:
+        return "as a category"
+
+    def reads(self, kind: Kind) -> Kind:
+        return Kind.NUMBER
+
+    def encoder(self, tally: Counts, is_date: bool = False) -> Encoder:
+        assert tally.vocabulary is not None
+        return Codes(tally.vocabulary)
+
+    def tally(self, data: Any, labels: Labels) -> Counts:
+        return count_categories(Codes.as_bytes(data), labels)
+
+    def restore(self, arrays: Mapping[str, Array], n_classes: int, source: Source) -> Counts:
+        counts = restore_categories(arrays, n_classes)
+        require((np.diff(arrays["word_offsets"]) == np.float64().itemsize).all(), "a code is no number")
+        return counts
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

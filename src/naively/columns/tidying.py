@@ -1,0 +1,38 @@
+"""Cells as people type them: with stray spaces, in any case, and with marks for missing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from naively.arrays import Array, as_numpy
+from naively.columns.cells import single_array
+from naively.columns.spans import Spans
+
+
+def where(condition: pa.Array | pa.ChunkedArray) -> Array:
+    return as_numpy(pc.indices_nonzero(single_array(condition)))
+
+
+def tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
+    """Trimmed, with nulls for blanks. Long texts that need neither are not read through."""
+    cells = Spans.of_arrow(column)
+    filled = cells[cells.lengths > 0]
+    edges = np.concatenate([filled.data[filled.starts], filled.data[filled.stops - 1]])
+    if ((edges <= ord(" ")) | (edges >= 0x80)).any():
+        cells = Spans.of_arrow(column := pc.utf8_trim_whitespace(column))
+    short = np.flatnonzero(cells.lengths <= max(map(len, blanks)))
+    is_blank = np.zeros(len(column), bool)
+    is_blank[short[where(pc.is_in(column.take(short), pa.array(blanks, column.type)))]] = True
+    return pc.if_else(pa.array(is_blank), None, column) if is_blank.any() else column
+
+
+def folded(strings: pa.Array) -> pa.Array:
+    """What the spellings of one value share."""
+    return pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(strings), "NFKC"))
+
+
+def as_any_front_gives(strings: pa.Array) -> pa.Array:
+    """Folded, and without the zeros that a code loses or gains by being read as a number."""
+    return pc.replace_substring_regex(folded(strings), r"^0*(\d+)(?:\.0+)?$", r"\1")

@@ -1,0 +1,70 @@
+"""What a stored model keeps of the rows that it was tuned on: a summary for each lot that was learned between saves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from naively.arrays import Array
+from naively.tuning.laplace import Laplace
+from naively.tuning.quadratic import Quadratic
+
+# Older lots are pooled.
+MOST_LOTS = 8
+# A lot of which less is left than this is gone.
+_LEAST_LEFT = 1e-6
+# Rows are taken to have been learned before if so many were, and the sketches show it by so many standard errors.
+_LEAST_OVERLAP, _SURE = 0.2, 4
+
+
+@dataclass(frozen=True)
+class Lot:
+    summary: Laplace
+    # As `Sample.sketch`, of its rows as they were learned.
+    sketch: Array
+    # The weight that the model had learned when these rows were scored.
+    learned: float
+    # The share of them that has not been forgotten. It is an estimate, and so may stray outside 0 to 1.
+    left: float = 1.0
+
+    @property
+    def kept(self) -> Laplace:
+        return self.summary.share(float(np.clip(self.left, 0, 1)))
+
+    def __add__(self, other: Self) -> Self:
+        mine, theirs = self.kept, other.kept
+        learned = np.average([self.learned, other.learned], weights=[mine.rows + _LEAST_LEFT, theirs.rows])
+        return type(self)(mine + theirs, self.left * self.sketch + other.left * other.sketch, float(learned))
+
+
+def pooled(lots: Sequence[Lot]) -> Laplace:
+    return sum((lot.kept for lot in lots), Laplace(Quadratic.flat()))
+
+
+def bounded(lots: Sequence[Lot]) -> tuple[Lot, ...]:
+    n_pooled = len(lots) - MOST_LOTS + 1
+    return (reduce(Lot.__add__, lots[:n_pooled]), *lots[n_pooled:]) if n_pooled > 1 else tuple(lots)
+
+
+def shares_among(sketches: Sequence[Array], sketch: Array) -> Array:
+    """How much of each of some sets of rows another set holds. It is exact where that is made of whole sets."""
+    shares: Array = np.linalg.lstsq(np.column_stack(sketches), sketch)[0]
+    return shares
+
+
+def without(lots: Sequence[Lot], shares: Array) -> tuple[Lot, ...]:
+    """With these shares of them forgotten."""
+    after = (replace(lot, left=lot.left - float(share)) for lot, share in zip(lots, shares, strict=True))
+    return tuple(lot for lot in after if abs(lot.left) > _LEAST_LEFT)
+
+
+def times_learned_before(lots: Sequence[Lot], sketch: Array) -> int:
+    """How often the lots hold the sketched rows. It is rounded up, since holding out too much does less harm."""
+    if not lots or not sketch.any():
+        return 0
+    earlier = np.sum([lot.left * lot.sketch for lot in lots], axis=0)
+    overlap = earlier @ sketch / (sketch @ sketch)
+    error = np.linalg.norm(earlier - overlap * sketch) / np.linalg.norm(sketch) / np.sqrt(len(sketch))
+    return int(overlap + 1 - _LEAST_OVERLAP) if overlap > _SURE * error else 0
