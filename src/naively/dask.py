@@ -5,6 +5,7 @@ from typing import Any
 
 from naively.columns.cells import spell
 from naively.columns.containers import as_table
+from naively.columns.kinds import SetAside
 from naively.columns.table import Origin
 from naively.errors import InputError, Notice, suggest
 from naively.estimator import NaiveBayes, wrap
@@ -15,8 +16,9 @@ from naively.model.settings import Settings
 from naively.workflows.cluster import Shard, delayed, merged
 
 
-def _plan(partition: Any, aside: list[str], settings: Settings) -> Schema:
-    return Schema().extended(as_table(partition.drop(columns=aside)), settings) if len(partition) else Schema()
+def _extended(partition: Any, aside: list[str], so_far: tuple[Schema, Settings]) -> Schema:
+    schema, settings = so_far
+    return schema.extended(as_table(partition.drop(columns=aside)), settings) if len(partition) else schema
 
 
 def _tally(partition: Any, aside: list[str], blank: Shard) -> Shard:
@@ -26,17 +28,19 @@ def _tally(partition: Any, aside: list[str], blank: Shard) -> Shard:
 
 
 def fit(estimator: NaiveBayes, frame: Any, target: str, weight: str | None = None) -> NaiveBayes:
-    """A new, fitted `NaiveBayes` with the estimator's settings. The first rows decide each column's kind."""
+    """A new, fitted `NaiveBayes` with the estimator's settings. A column's first values decide its kind."""
     if hasattr(target, "shape") or hasattr(weight, "shape"):
         raise InputError("target and weight are names of columns. Keep those columns in the frame, and name them.")
     settings, aside = Settings.of(**estimator.get_params(deep=False)), [target, *filter(None, [weight])]
     for name in set(aside) - set(frame.columns):
         raise InputError(f'The frame has no column "{name}". {suggest(name, frame.columns)}')
     partitions = frame.to_delayed()
-    plans = (delayed(_plan)(partition, aside, delayed(settings, traverse=False)).compute() for partition in partitions)
-    blank = delayed(
-        vars(Model(settings, next((plan for plan in plans if plan.names), Schema()), target=target)), traverse=False
-    )
+    schema = Schema()
+    for partition in partitions:
+        if schema.names and SetAside.EMPTY not in schema.set_aside.values():
+            break
+        schema = delayed(_extended)(partition, aside, delayed((schema, settings), traverse=False)).compute()
+    blank = delayed(vars(Model(settings, schema, target=target)), traverse=False)
     model = merged([delayed(_tally)(partition, aside, blank) for partition in partitions])
     settings.check_labels(model.classes)
     for note in notes_on(model, Origin(), Schema(), model.classes[:0]):

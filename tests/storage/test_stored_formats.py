@@ -68,11 +68,11 @@ def test_messages_that_now_read_otherwise_are_still_forgotten_exactly(run):
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_a_former_model_updates_as_it_did(name, is_saved_again, examples, tmp_path):
     """The answers are those of the release that wrote the file. They move if a parameter loses its identity."""
-    model, tickets = naively.load(FIXTURES / name), pd.read_csv(examples / "tickets.csv")
+    model, tickets = naively.load(FIXTURES / name), pd.read_csv(examples / "new-tickets.csv")
     if is_saved_again:
         model.save(tmp_path / "again")
         model = naively.load(tmp_path / "again")
-    answers = model.partial_fit(tickets[:20], tickets.team[:20]).predict_proba(
-        pd.read_csv(examples / "new-tickets.csv")
+    answers = model.partial_fit(tickets, ["billing", "technical", "account", "billing", "technical"]).predict_proba(
+        tickets
     )
     assert answers.ravel() == pytest.approx(json.loads((FIXTURES / "answers-1-updated.json").read_text())[name])

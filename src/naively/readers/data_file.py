@@ -136,8 +136,8 @@ def _as_batch(rows: Rows, origin: Origin, request: Request) -> Batch:
         column = to_arrow(rows.cells.column(names[position]), names[position])
         if not is_string(column.type) or names[position] in rows.texts:
             return column
-        values = request.not_missing.get(fold_name(names[position]), ())
-        return tidied(column, [mark for mark in BLANKS if mark not in values] if rows.are_typed_in else [""])
+        is_left = fold_name(names[position]) in request.untidied
+        return column if is_left else tidied(column, BLANKS if rows.are_typed_in else [""])
 
     names = [name for name in rows.cells.column_names if name not in rows.asides]
     return Batch(

@@ -1,7 +1,7 @@
 """What a command knows before it reads a data file, and what a format's reader hands back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -24,8 +24,8 @@ class Request:
     # The column of a model that reads one text alone, and whether the file is surely plain lines of it.
     text_column: str | None = None
     is_lines: bool = False
-    # By folded column name, the marks for missing that the model knows as values.
-    not_missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The folded names of columns whose cells are not to be tidied, since a model knows how it spells them.
+    untidied: Container[str] = ()
     batch_bytes: int = 7 << 20
     # (i, n) takes every nth batch from the ith.
     share: tuple[int, int] = (0, 1)

@@ -70,7 +70,7 @@ class Encoder(ABC):
 
 @dataclass(frozen=True)
 class Categories(Encoder):
-    """A value that it does not know as it stands is the one known value, if any, that differs only in spelling."""
+    """A value that it does not know as it stands is the first known value that differs only in spelling."""
 
     vocabulary: Vocabulary
 
@@ -79,10 +79,8 @@ class Categories(Encoder):
         """The known values as any front may give them; and the key of each, with -1 for the unknown at the end."""
         spellings = Vocabulary()
         places = spellings.add(Spans.of_arrow(as_any_front_gives(self.vocabulary.spans.to_arrow())))
-        keys = np.full(len(spellings) + 1, -1, np.int32)
-        is_alone = (places >= 0) & (np.bincount(places + 1)[places + 1] == 1)
-        keys[places[is_alone]] = np.flatnonzero(is_alone)
-        return spellings, keys
+        found, firsts = np.unique(places, return_index=True)
+        return spellings, np.append(firsts[found >= 0], -1)
 
     def keys(self, data: Spans) -> Array:
         return self.keys_or_gap(data, -1)

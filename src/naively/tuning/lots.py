@@ -17,6 +17,8 @@ MOST_LOTS = 8
 _LEAST_LEFT = 1e-6
 # Rows are taken to have been learned before if so many were, and the sketches show it by so many standard errors.
 _LEAST_OVERLAP, _SURE = 0.2, 4
+# A lot is outgrown as the model becomes so many times as large, unless the model had so many rows already.
+_GROWTH, _SMALL_MODEL = (2, 12), (500, 5000)
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,23 @@ def without(lots: Sequence[Lot], shares: Array) -> tuple[Lot, ...]:
     return tuple(lot for lot in after if abs(lot.left) > _LEAST_LEFT)
 
 
-def times_learned_before(lots: Sequence[Lot], sketch: Array) -> int:
-    """How often the lots hold the sketched rows. It is rounded up, since holding out too much does less harm."""
+def times_learned_before(lots: Sequence[Lot], sketch: Array, repeats_itself: bool) -> int:
+    """How often the lots hold the sketched rows. It is rounded up, since holding out too much does less harm.
+
+    Rows that repeat among themselves will have been seen before without being copies, so they must match exactly.
+    """
     if not lots or not sketch.any():
         return 0
     earlier = np.sum([lot.left * lot.sketch for lot in lots], axis=0)
     overlap = earlier @ sketch / (sketch @ sketch)
     error = np.linalg.norm(earlier - overlap * sketch) / np.linalg.norm(sketch) / np.sqrt(len(sketch))
-    return int(overlap + 1 - _LEAST_OVERLAP) if overlap > _SURE * error else 0
+    is_sure = overlap > _SURE * error and (error < _LEAST_LEFT or not repeats_itself)
+    return int(overlap + 1 - _LEAST_OVERLAP) if is_sure else 0
+
+
+def outgrown(lots: Sequence[Lot], learned: float) -> float:
+    """From 0 to 1: how far the rows were scored by a model that was small, and much smaller than this one."""
+    rows = [lot.kept.rows for lot in lots]
+    growth = np.interp(np.log([learned / lot.learned for lot in lots]), np.log(_GROWTH), (0, 1))
+    smallness = np.interp(np.log([lot.learned / lot.summary.unit for lot in lots]), np.log(_SMALL_MODEL), (1, 0))
+    return float(np.average(growth * smallness, weights=rows)) if any(rows) else 0.0

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from naively.arrays import Array
 from naively.families.family import Family
-from naively.tuning.lots import Lot, pooled
+from naively.tuning.lots import Lot, outgrown, pooled
+
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,4 +28,5 @@ class Tuning:
 
     @property
     def accuracy(self) -> float | None:
-        return pooled(self.lots).accuracy
+        """The estimate. That of much smaller models says little of this one."""
+        return pooled(self.lots).accuracy if outgrown(self.lots, self.learned) < _MOSTLY else None

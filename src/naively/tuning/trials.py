@@ -15,6 +15,7 @@ from naively.columns.labels import Labels
 from naively.columns.reading import Kind
 from naively.families.part import Part
 from naively.tallies import Counts, Histogram, Tally
+from naively.tuning.lots import Lot, times_learned_before
 from naively.tuning.near_copies import near_copies
 from naively.tuning.policy import RowWeights
 from naively.tuning.sample import Sample
@@ -48,8 +49,8 @@ class Trials:
         return cls(np.empty(0, np.int64), labels, np.empty(0), np.empty(0), RowWeights(1.0, np.ones(n_classes)))
 
     @classmethod
-    def of(cls, sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally], learned_before: int = 0) -> "Trials":
-        """`learned_before` is how often a stored model seems to have learned the same rows already."""
+    def of(cls, sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally], lots: Sequence[Lot] = ()) -> "Trials":
+        """The `lots` of a stored model may hold the same rows already."""
         weights = sample.stands_for
         peers = weights / sample.weights  # the entries that each stands for
         is_plain = bool((sample.weights == 1).all() and (sample.copies == 1).all())
@@ -66,15 +67,16 @@ class Trials:
         most = np.where(again == 0, 1, 3 if is_distinctive else 1000)
         say = say * (np.minimum(times, most).sum() / say.sum())
 
-        # Rows that repeat among themselves will have been seen before, without being copies.
-        elsewhere = learned_before if (times == 1).mean() > _SINGLES[1] and times.max() < _MANY else 0
-        whole = sample.weights * np.maximum(near_copies(sample, parts, tallies), 1 + elsewhere)
+        repeats_itself = bool((times == 1).mean() < _SINGLES[1] or times.max() >= _MANY)
+        elsewhere = 0 if fills_space and not is_plain else times_learned_before(lots, sample.sketch, repeats_itself)
+        factors = np.maximum(near_copies(sample, parts, tallies), 1 + elsewhere)
+        whole = sample.weights * factors
         single = sample.weights / times
         rows, is_among = np.nonzero(np.stack([again < 1, again > 0], axis=1))
         amounts = np.where(is_among, single[rows], whole[rows])
         labels = Labels(frozen(sample.classes[rows], np.int32), len(sample.offered), frozen(amounts))
         tried, expected = (np.where(is_among, share[rows], 1 - share[rows]) for share in (again, expected_again))
-        unit = float(sample.weights @ peers / (times @ peers))
+        unit = float(sample.weights @ peers / (times @ peers) * np.median(factors))
         row_weights = RowWeights(unit, _heavy(sample, np.where(again > 0, single, whole)))
         return cls(rows, labels, say[rows] * tried, weights[rows] * expected, row_weights)
 

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from naively.columns.kinds import SetAside
 from naively.columns.reading import is_string, spelled
+from naively.columns.table import Origin
 from naively.errors import InputError, missing_extra
 from naively.model.merging import merge
 from naively.model.model import Model
@@ -14,7 +16,7 @@ from naively.model.notes import notes_on
 from naively.model.schema import Schema
 from naively.readers.data_file import expand
 from naively.readers.request import Request
-from naively.workflows.examples import Reader
+from naively.workflows.examples import Examples, Reader
 from naively.workflows.judging import spell_classes
 from naively.workflows.spellings import spelled_alike
 
@@ -54,27 +56,33 @@ def merged(shards: list[Any], are_of_files: bool = False, **how: Any) -> Model:
     return model
 
 
+def _learn(model: Model, examples: Examples) -> None:
+    if is_string(examples.labels.type):
+        spell_classes(model)
+    labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
+    model.learn(examples.table, labels, examples.weights)
+
+
 def _tally_file(seed: Shard, path: str, request: Request, weight: str | None) -> Shard:
     first = Model(**seed)
     model = Model(first.settings, first.schema, target=first.target)
     for examples in Reader(first, request).examples([path], weight):
-        if is_string(examples.labels.type):
-            spell_classes(model)
-        labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
-        model.learn(examples.table, labels, examples.weights)
+        _learn(model, examples)
     return vars(model)
 
 
 def train_files(blank: Model, paths: Sequence[str], request: Request, weight: str | None, address: str) -> Model:
-    """The workers must see the files at the same paths. The first batch settles the kinds for them all."""
+    """The workers must see the files at the same paths. The first values of a column settle its kind for them all."""
     from distributed import Client, print
 
     if "-" in paths:
         raise InputError("Workers cannot read stdin. Give files that they can all see.")
     files, quiet = [str(Path(path).resolve()) for path in expand(paths)], replace(request, tell=_silently, advance=None)
-    first = next(Reader(blank, quiet).examples(files, weight))
-    blank.learn(first.table, first.labels, first.weights)
-    for note in notes_on(blank, first.table.origin, Schema(), blank.classes[:0]):
+    for path in files:
+        _learn(blank, next(Reader(blank, quiet).examples([path], weight)))
+        if SetAside.EMPTY not in blank.schema.set_aside.values():
+            break
+    for note in notes_on(blank, Origin(is_file=True), Schema(), blank.classes[:0]):
         request.tell(note)
     seed = delayed(vars(blank) | {"sample": None}, traverse=False)
     with Client(address) as client:

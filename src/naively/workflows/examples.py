@@ -13,14 +13,14 @@ from naively import threads
 from naively.arrays import Array
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.cells import spell
-from naively.columns.numbers import BLANKS
-from naively.columns.reading import Kind, is_string, read
+from naively.columns.reading import Kind, is_string, read, spelled
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Table, fold_name
 from naively.errors import InputError, suggest
 from naively.model.model import Model
 from naively.readers.data_file import Batch, expand, read_batches
 from naively.readers.request import Request
+from naively.scoring.encoders import Categories
 from naively.workflows.spellings import Spellings
 
 # A batch is scored for every class at once.
@@ -50,8 +50,8 @@ class Reader:
         wanted = [*request.wanted, *map(str, model.schema.needed[:1000]), *filter(None, [model.target])]
         is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
         self._text_column = str(model.schema.needed[0]) if is_one_text else None
-        marks = {fold_name(name): _marks_among(known) for name, known in model.categories().items()}
-        self.request = replace(request, wanted=wanted, not_missing=marks)
+        self._categories = {name: Categories(known.snapshot()) for name, known in model.categories().items()}
+        self.request = replace(request, wanted=wanted, untidied=set(map(fold_name, self._categories)))
         self._most_rows = _MOST_PROBABILITIES // max(len(model.classes), 1)
         self._spellings: dict[Name | None, Spellings] = {}
         self._to_report = reports_spellings
@@ -71,6 +71,10 @@ class Reader:
                 table = table.drop(self._model.target)
 
             def respell(name: Name, column: pa.Array, decimal: str | None = table.origin.decimal) -> pa.Array:
+                if not needs_labels and decimal != ",":  # scoring allows for other spellings itself
+                    return column
+                if name in self._categories:
+                    column = self._categories[name].as_known(spelled(column))
                 return self._spellings_of(name).respell(column, decimal)
 
             yield replace(batch, table=replace(table, respell=respell))
@@ -136,12 +140,6 @@ class Reader:
                 )
 
         return report
-
-
-def _marks_among(known: Vocabulary) -> list[str]:
-    values = pc.utf8_trim_whitespace(known.spans.to_arrow())
-    marks: list[str] = values.filter(pc.is_in(values, pa.array(filter(None, BLANKS), values.type))).to_pylist()
-    return marks
 
 
 def _pieces(batch: Batch, most_rows: int) -> Iterator[Batch]:
