@@ -11,7 +11,7 @@ import pandas as pd
 import naively
 from benchmarks.corpora import names_of, table_folds, text_set
 from benchmarks.measuring import print_table
-from naively import NaiveBayes, Notice
+from naively import InputError, NaiveBayes, Notice
 
 MOST_ROWS = 6000
 MOST_BEHIND = 1.0
@@ -110,8 +110,13 @@ def main():
             some = np.random.default_rng(0).permutation(len(X))[:MOST_ROWS]
             X, y, cells = X.iloc[some], np.asarray(y)[some], []
             for way in ways:
-                accuracy, excess = judge(way(NaiveBayes, X, y), test, np.asarray(truth))
-                textbook, _ = judge(way(lambda: NaiveBayes(tune=False), X, y), test, np.asarray(truth))
+                try:
+                    models = way(NaiveBayes, X, y), way(lambda: NaiveBayes(tune=False), X, y)
+                except InputError as error:
+                    print(f"{name}, {way.__name__}: {error}", file=sys.stderr)
+                    cells.append("refused")
+                    continue
+                (accuracy, excess), (textbook, _) = (judge(model, test, np.asarray(truth)) for model in models)
                 cells.append(
                     f"{accuracy:.1f} {excess:+.2f}" + f" **< {textbook:.1f}**" * int(textbook - accuracy > MOST_BEHIND)
                 )

@@ -1,25 +1,23 @@
 """From tallies and a sample of their rows to a `Tuning`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from naively.arrays import Array
-from naively.columns.reading import Kind, Source
 from naively.families.family import Family
 from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
 from naively.tuning.ids import bias_id
 from naively.tuning.laplace import Laplace
-from naively.tuning.lots import Lot, bounded, outgrown, pooled
+from naively.tuning.lots import Lot, bounded, pooled
 from naively.tuning.newton import Problem, fit
-from naively.tuning.policy import RowWeights, prior_means
+from naively.tuning.policy import RowWeights
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
+from naively.tuning.simulated import for_its_size
 from naively.tuning.state import Choice, Tuning
 from naively.tuning.trials import Trials
 
@@ -31,10 +29,6 @@ _COMMON_DEVIATION, _BIAS_DEVIATION = 0.7, 0.7
 _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
-# Among other columns, a text with less weight than this is of no use.
-_LEAST_SAY = 0.05
-# With two classes, the standard weights want this factor.
-_FOR_TWO_CLASSES = 0.6
 
 
 def tune(
@@ -77,24 +71,7 @@ def tune(
             point = (prior + memory.loss.over(prior.names)).lowest(len(live))
         loss *= 1 + handicap / (1 - counted.weights @ log_shares[trials.labels.codes])
         tried.append((loss, _tuning(features, live, point, after, class_weights)))
-    return _for_its_size(min(tried, key=lambda pair: pair[0])[1], parts)
-
-
-def _for_its_size(tuning: Tuning, parts: Sequence[Part]) -> Tuning:
-    """Text tells far more as its counts grow, so the standard weights beat those that small models were given."""
-    if not (share := outgrown(tuning.lots, tuning.learned)):
-        return tuning
-    is_text = [part.kind is Kind.TEXT and bool(part.family.components) for part in parts]
-    says: dict[Source, float] = defaultdict(float)
-    for part, choice in compress(zip(parts, tuning.choices, strict=True), is_text):
-        says[part.source] += choice.weights.sum()
-    is_one_text = all(is_text) and len(says) == 1
-    choices = []
-    for part, choice in zip(parts, tuning.choices, strict=True):
-        standard = prior_means(choice.family, len(part.columns)) * (_FOR_TWO_CLASSES if len(tuning.biases) == 2 else 1)
-        moved = share * (is_one_text or says[part.source] > _LEAST_SAY)
-        choices.append(Choice(choice.family, (1 - moved) * choice.weights + moved * standard))
-    return replace(tuning, choices=choices, biases=tuning.biases * (1 - share * is_one_text))
+    return for_its_size(min(tried, key=lambda pair: pair[0])[1], parts, tallies)
 
 
 def _added(after: Mapping[str, Array], before: Mapping[str, Array]) -> dict[str, Array]:

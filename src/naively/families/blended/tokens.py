@@ -1,12 +1,15 @@
 """Tokens, counted once a row, weighted by how well each tells the classes apart, under four amounts of smoothing."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from naively import threads
 from naively.arrays import Array, frozen, safe_ratio
+from naively.bags.bag import Bag
 from naively.columns.labels import Labels
 from naively.columns.reading import Source
 from naively.families.bagged import Bagged, bag_term
@@ -19,6 +22,8 @@ from naively.tallies.tally import require
 
 _MOST_GRAMS = 1_200_000
 _ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
+# Gives some rows, a few at a time, with their place among those rows.
+Bags = Callable[[slice], Iterable[tuple[slice, Bag]]]
 
 
 class _Spread(NamedTuple):
@@ -74,6 +79,9 @@ class BlendedTokens(Bagged):
 
     def held_out(self, tally: Counts, data: Any, labels: Labels, shares: Array | None = None) -> Array:
         """The classes' shares of all tokens count as a setting: they do not change with the row."""
+        return self.held_out_bags(tally, partial(self.encoder(tally).bags, data), labels, shares)
+
+    def held_out_bags(self, tally: Counts, bags: Bags, labels: Labels, shares: Array | None = None) -> Array:
         cells, spread = tally.cells, self._spread(tally, shares)
         lifts = blending.lift(
             cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32).take(cells.classes, 0)
@@ -83,7 +91,7 @@ class BlendedTokens(Bagged):
         scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
 
         def score(rows: slice) -> None:
-            for place, bag in self.encoder(tally).bags(data, rows):
+            for place, bag in bags(rows):
                 own = labels[rows][place]
                 given: Any = (bag.indptr, bag.ids, own.codes, own.weights, self.unit, *known, scores[rows][place])
                 blending.hold_out_tokens(*given)
