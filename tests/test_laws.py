@@ -44,7 +44,7 @@ def test_any_batching_equals_one_fit(seed, make):
     X, y = mixed_table(seed)
     streamed = make()
     cuts = np.sort(np.random.default_rng(seed).choice(range(2, len(y)), 9, replace=False))
-    for rows in np.split(np.argsort(y)[::-1], [cuts[-1]] if make.tune else [1, *cuts]):
+    for rows in np.split(np.argsort(y)[::-1], [1, *cuts]):
         streamed.partial_fit(X.iloc[rows], y[rows])
     make.assert_same(streamed, make().fit(X, y), mixed_table(99)[0])
 

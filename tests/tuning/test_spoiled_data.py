@@ -180,3 +180,14 @@ def test_merchants_that_repeat_by_nature(corpora):
     assert NaiveBayes().fit(X[is_early], y[is_early]).score(X[~is_early], y[~is_early]) >= 0.63
     model = NaiveBayes().fit(X[is_drawn], y[is_drawn])
     assert model.estimated_accuracy_ == pytest.approx(model.score(X[~is_drawn], y[~is_drawn]), abs=0.03)
+
+
+def test_a_small_first_batch_does_not_keep_the_weights_shared():
+    """Six of twelve columns are one column, which only weights of their own can allow for."""
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=8000)
+    X = pd.DataFrame(random.normal(0.5 * y[:, None], 1, (8000, 7))[:, [0, 1, 2, 3, 4, 5, 6, 6, 6, 6, 6, 6]])
+    model = NaiveBayes()
+    for rows in spoiled.pieces(X[:3000], y[:3000], 50):
+        model = stored(model.partial_fit(*rows))
+    assert model.score(X[3000:], y[3000:]) > NaiveBayes().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) - 0.01

@@ -70,6 +70,6 @@ def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:
     model.sample = sample.with_classes(places, int((places >= 0).sum()))
     biases = {bias_id(label) for label in model.classes[places < 0]}
     model.lots = tuple(
-        replace(lot, summary=replace(lot.summary, loss=lot.summary.loss.without(biases)))
+        lot.changed(lambda summary: replace(summary, loss=summary.loss.without(biases)))
         for lot in lots.without(model.lots, shares[1:])
     )

@@ -144,7 +144,7 @@ class Model:
     def lots_among(self, class_weights: Array) -> tuple[Lot, ...]:
         """Its lots, as they stand in a model that has grown to these weights."""
         is_new = self.class_weights == 0
-        return tuple(replace(lot, summary=lot.summary.among(class_weights, is_new)) for lot in self.lots)
+        return tuple(lot.changed(lambda summary: summary.among(class_weights, is_new)) for lot in self.lots)
 
     def note_change(self, weight: float) -> None:
         self.changed += weight

@@ -41,16 +41,11 @@ def _from_1(description: Description) -> None:
     description["set_aside"] = [(name, _SET_ASIDE_OF_1[why]) for name, why in description["set_aside"]]
     description["title"], description["readings"] = None, []
     if tuning := description["tuning"]:
-        lot = tuning.pop("memory") | {
-            "loss": tuning.pop("loss"),
-            "learned": tuning["learned"],
-            "left": 1,
-            "sketch": None,
-        }
-        lot["loss"]["names"] = list(map(_parameter_id, lot["loss"]["names"]))
-        lot["score_statistics"] = {_statistics_id(name): totals for name, totals in tuning.pop("merits").items()}
-        lot["inverse_temperature"] = lot.pop("sharpness")
-        tuning["lots"] = [lot]
+        summary = tuning.pop("memory") | {"loss": tuning.pop("loss")}
+        summary["loss"]["names"] = list(map(_parameter_id, summary["loss"]["names"]))
+        summary["score_statistics"] = {_statistics_id(name): totals for name, totals in tuning.pop("merits").items()}
+        summary["inverse_temperature"] = summary.pop("sharpness")
+        tuning["lots"] = [{"summary": summary, "spare": None, "sketch": None, "learned": tuning["learned"], "left": 1}]
 
 
 _STEPS = (_from_1,)

@@ -114,13 +114,14 @@ def _describe_tuning(tuning: Tuning) -> dict[str, Any]:
 
 
 def _describe_lot(lot: Lot) -> dict[str, Any]:
-    summary = lot.summary
+    summaries = {"summary": _describe_summary(lot.summary), "spare": lot.spare and _describe_summary(lot.spare)}
+    return summaries | {"sketch": lot.sketch, "learned": lot.learned, "left": lot.left}
+
+
+def _describe_summary(summary: Laplace) -> dict[str, Any]:
     return {name: getattr(summary, name) for name in ("accuracy", *_SUMMARY_NUMBERS)} | {
         "score_statistics": {key: totals.tolist() for key, totals in summary.score_statistics.items()},
         "loss": {"names": list(summary.loss.names), "curvature": summary.loss.curvature, "pull": summary.loss.pull},
-        "sketch": lot.sketch,
-        "learned": lot.learned,
-        "left": lot.left,
     }
 
 
@@ -143,6 +144,14 @@ def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Callable[[An
 
 
 def _rebuild_lot(stored: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Lot:
+    learned, left = _bounded([stored["learned"], stored["left"]], -1).tolist()
+    require(learned > 0, "rows weigh nothing")
+    sketch = np.zeros(SKETCH_SIZE) if stored["sketch"] is None else _bounded(fetch(stored["sketch"]), SKETCH_SIZE)
+    spare = _rebuild_summary(stored["spare"], fetch) if stored["spare"] else None
+    return Lot(_rebuild_summary(stored["summary"], fetch), sketch, learned, left, spare)
+
+
+def _rebuild_summary(stored: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Laplace:
     score_statistics = {key: _bounded(values, 2, -1) for key, values in stored["score_statistics"].items()}
     require(all((totals[1] >= 0).all() for totals in score_statistics.values()), "a curvature is negative")
     size = len(set(names := [str(name) for name in stored["loss"]["names"]]))
@@ -150,12 +159,11 @@ def _rebuild_lot(stored: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Lo
     curvature, pull = fetch(stored["loss"]["curvature"]), fetch(stored["loss"]["pull"])
     loss = Quadratic(names, _bounded(curvature, size, size), _bounded(pull, size))
     numbers = {name: check_amount(name, stored[name]) for name in _SUMMARY_NUMBERS}
-    accuracy, learned = stored["accuracy"], check_amount("learned", stored["learned"])
-    left, *_ = _bounded([stored["left"], learned, *numbers.values()], -1).tolist()
+    accuracy = stored["accuracy"]
+    _bounded(list(numbers.values()), -1)
     require(accuracy is None or 0 <= accuracy <= 1 + 1e-9, "the estimate is out of range")
-    require(numbers["unit"] > 0 and learned > 0 and (numbers["rows"] or not numbers["scored"]), "rows weigh nothing")
-    sketch = np.zeros(SKETCH_SIZE) if stored["sketch"] is None else _bounded(fetch(stored["sketch"]), SKETCH_SIZE)
-    return Lot(Laplace(loss, accuracy=accuracy, score_statistics=score_statistics, **numbers), sketch, learned, left)
+    require(numbers["unit"] > 0 and (numbers["rows"] or not numbers["scored"]), "rows weigh nothing")
+    return Laplace(loss, accuracy=accuracy, score_statistics=score_statistics, **numbers)
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:

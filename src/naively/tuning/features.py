@@ -146,10 +146,10 @@ def sharings(parts: Sequence[Part], trials: Trials, memory: Laplace) -> dict[boo
     if _n_features(parts) > _MOST_OWN or any(map(ids.is_own, memory.loss.names)):
         return {_n_features(parts) > _MOST_OWN: 0.0}
     n_columns = sum(1 if kind is Kind.COUNTS else len(columns) for columns, kind in {part.source for part in parts})
-    if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() > _ROWS_A_COLUMN * n_columns:
+    if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() + memory.scored > _ROWS_A_COLUMN * n_columns:
         return {False: 0.0}
     # Options that are chosen for each column see every row, which flatters them by about this much if all is noise.
-    return {True: 0.0} if memory.scored else {False: 1.2 * n_columns, True: 0.0}
+    return {False: np.inf if memory.scored else 1.2 * n_columns, True: 0.0}
 
 
 def _best(tried: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:

@@ -1,6 +1,6 @@
 """What a stored model keeps of the rows that it was tuned on: a summary for each lot that was learned between saves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
@@ -30,15 +30,28 @@ class Lot:
     learned: float
     # The share of them that has not been forgotten. It is an estimate, and so may stray outside 0 to 1.
     left: float = 1.0
+    # While there are too few rows for each feature to have its own weight: the summary for when there are enough.
+    spare: Laplace | None = None
 
     @property
     def kept(self) -> Laplace:
         return self.summary.share(float(np.clip(self.left, 0, 1)))
 
+    @property
+    def unshared(self) -> Self:
+        return replace(self, summary=self.spare or self.summary, spare=None)
+
+    def changed(self, change: Callable[[Laplace], Laplace]) -> Self:
+        return replace(self, summary=change(self.summary), spare=self.spare and change(self.spare))
+
     def __add__(self, other: Self) -> Self:
         mine, theirs = self.kept, other.kept
         learned = np.average([self.learned, other.learned], weights=[mine.rows + _LEAST_LEFT, theirs.rows])
-        return type(self)(mine + theirs, self.left * self.sketch + other.left * other.sketch, float(learned))
+        sketch = self.left * self.sketch + other.left * other.sketch
+        spare = self.unshared.kept + other.unshared.kept if self.spare or other.spare else None
+        if not (self.spare and other.spare) and spare:  # one of them has weights of its own already
+            return type(self)(spare, sketch, float(learned))
+        return type(self)(mine + theirs, sketch, float(learned), spare=spare)
 
 
 def pooled(lots: Sequence[Lot]) -> Laplace:

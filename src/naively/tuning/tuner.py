@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from naively.families.family import Family
 from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
-from naively.tuning.ids import bias_id
+from naively.tuning.ids import bias_id, is_own
 from naively.tuning.laplace import Laplace
 from naively.tuning.lots import Lot, bounded, pooled
 from naively.tuning.newton import Problem, fit
@@ -29,6 +30,13 @@ _COMMON_DEVIATION, _BIAS_DEVIATION = 0.7, 0.7
 _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
+_TINY = 1e-300
+
+
+class _Tried(NamedTuple):
+    loss: float
+    summary: Laplace | None
+    tuning: Tuning
 
 
 def tune(
@@ -56,22 +64,29 @@ def tune(
     # A row that is all that its class has cannot be got right when held out. It is an error, and teaches nothing.
     can_be_right = class_weights[trials.labels.codes] > trials.labels.weights * (1 + 1e-9)
     counted = replace(trials, weights=trials.weights * can_be_right)
-    tried = []
-    for is_shared, handicap in sharings(parts, counted, memory).items():
+    ways = sharings(parts, counted, memory)
+    is_shared_only = memory.score_statistics and not any(lot.spare for lot in lots)
+    if is_shared_only and memory.scored > fresh.scored and not any(map(is_own, memory.loss.names)):
+        ways = {True: 0.0}  # as a model of format 1 is, whose rows say nothing of any other weights
+    tried: dict[bool, _Tried] = {}
+    for is_shared, handicap in ways.items():
+        earlier = lots if is_shared else tuple(lot.unshared for lot in lots)
+        memory = pooled(earlier)
         features = gather(parts, tallies, sample, counted, log_shares, memory, before, is_shared)
         live = _live(features, memory)
-        prior, loss, after = _prior_on_weights(features, live, classes), 0.0, lots
+        prior, loss, own = _prior_on_weights(features, live, classes), 0.0, None
         if len(trials.rows):
             scores = _stacked(features, live, (len(trials.rows), len(classes)))
             problem = Problem(scores, trials.labels.codes, counted.weights, log_shares)
             point, loss, own = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
             own = replace(own, score_statistics=_added(features.score_statistics, memory.score_statistics))
-            after = (*lots, Lot(own, sample.sketch, learned))
         else:
             point = (prior + memory.loss.over(prior.names)).lowest(len(live))
-        loss *= 1 + handicap / (1 - counted.weights @ log_shares[trials.labels.codes])
-        tried.append((loss, _tuning(features, live, point, after, class_weights)))
-    return for_its_size(min(tried, key=lambda pair: pair[0])[1], parts, tallies)
+        spare = tried[False].summary if is_shared and False in tried else None
+        after = (*earlier, Lot(own, sample.sketch, learned, spare=spare)) if own else earlier
+        loss += handicap * (loss + _TINY) / (1 - counted.weights @ log_shares[trials.labels.codes])
+        tried[is_shared] = _Tried(loss, own, _tuning(features, live, point, after, class_weights))
+    return for_its_size(min(tried.values(), key=lambda one: one.loss).tuning, parts, tallies)
 
 
 def _added(after: Mapping[str, Array], before: Mapping[str, Array]) -> dict[str, Array]:
