@@ -10,6 +10,8 @@ from naively.arrays import Array, as_numpy
 from naively.columns.cells import single_array
 from naively.columns.spans import Spans
 
+_BEYOND_ASCII = 0x80
+
 
 def where(condition: pa.Array | pa.ChunkedArray) -> Array:
     return as_numpy(pc.indices_nonzero(single_array(condition)))
@@ -20,7 +22,7 @@ def tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
     cells = Spans.of_arrow(column)
     filled = cells[cells.lengths > 0]
     edges = np.concatenate([filled.data[filled.starts], filled.data[filled.stops - 1]])
-    if ((edges <= ord(" ")) | (edges >= 0x80)).any():
+    if ((edges <= ord(" ")) | (edges >= _BEYOND_ASCII)).any():
         cells = Spans.of_arrow(column := pc.utf8_trim_whitespace(column))
     short = np.flatnonzero(cells.lengths <= max(map(len, blanks)))
     is_blank = np.zeros(len(column), bool)
@@ -30,9 +32,14 @@ def tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
 
 def folded(strings: pa.Array) -> pa.Array:
     """What the spellings of one value share."""
+    if Spans.of_arrow(strings).data.max(initial=0) < _BEYOND_ASCII:  # many times as fast
+        return pc.ascii_lower(pc.ascii_trim_whitespace(strings))
     return pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(strings), "NFKC"))
 
 
 def as_any_front_gives(strings: pa.Array) -> pa.Array:
     """Folded, and without the zeros that a code loses or gains by being read as a number."""
-    return pc.replace_substring_regex(folded(strings), r"^0*(\d+)(?:\.0+)?$", r"\1")
+    strings = folded(strings)
+    has_zeros = pc.or_(pc.starts_with(strings, "0"), pc.ends_with(strings, "0")).fill_null(False)
+    bare = pc.replace_substring_regex(strings.filter(has_zeros), r"^0*(\d+)(?:\.0+)?$", r"\1")
+    return pc.replace_with_mask(strings, has_zeros, bare)

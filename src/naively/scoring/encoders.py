@@ -89,12 +89,14 @@ class Categories(Encoder):
         keys = self.vocabulary.find(data)
         if keys.min(initial=0) >= 0:
             return keys
-        keys, is_empty = keys.copy(), data.lengths == 0
-        keys[is_empty] = gap
-        if len(unknown := np.flatnonzero((keys < 0) & ~is_empty)):
+        keys, misses = keys.copy(), np.flatnonzero(keys < 0)
+        is_empty = data[misses].lengths == 0
+        keys[misses[is_empty]] = gap
+        if len(unknown := misses[~is_empty]):
             strings, (spellings, keys_of) = Spans.joined([data[unknown]]).to_arrow(), self._by_spelling
             found = keys_of[spellings.find(Spans.of_arrow(as_any_front_gives(strings)))]
-            keys[unknown] = np.where((found < 0) & null_mask(tidied(strings, BLANKS)), gap, found)
+            is_gap = gap != -1 and (found < 0) & null_mask(tidied(strings, BLANKS))
+            keys[unknown] = np.where(is_gap, gap, found)
         return frozen(keys)
 
     def as_known(self, strings: pa.Array) -> pa.Array:
