@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -279,8 +280,9 @@ def test_sigterm_lets_a_request_finish(serve):
         assert ask(server, b"PING SPAMC/1.5\r\n\r\n") == b"SPAMD/1.5 0 PONG\r\n"
         os.kill(server.pid, signal.SIGTERM)
         with pytest.raises(OSError):
-            for _ in range(10_000):
+            for _ in range(600):
                 socket.create_connection(("127.0.0.1", server.port)).close()
+                time.sleep(0.05)  # a flood of connections would rightly push out the one that is waiting
         connection.sendall(data[60:])
         assert b"Spam: True" in connection.makefile("rb").read()
     assert server.wait(30) == 0

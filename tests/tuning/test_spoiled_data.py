@@ -191,3 +191,9 @@ def test_a_small_first_batch_does_not_keep_the_weights_shared():
     for rows in spoiled.pieces(X[:3000], y[:3000], 50):
         model = stored(model.partial_fit(*rows))
     assert model.score(X[3000:], y[3000:]) > NaiveBayes().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) - 0.01
+
+
+def test_a_category_that_turns_to_numbers_stays_a_category():
+    model = NaiveBayes().partial_fit({"seat": ["aisle", "window"], "size": [1, 2]}, [0, 1])
+    model.partial_fit({"seat": [str(row) for row in range(300)], "size": [1, 2] * 150}, [0, 1] * 150)
+    assert model.inspect().columns.kind.tolist() == ["category", "number"]

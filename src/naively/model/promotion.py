@@ -35,7 +35,7 @@ def as_text(counted: Counting, place: int, settings: Settings, is_sure: bool = F
     n_rows = int(np.clip(cells.counts.sum() / cells.counts.min(), len(values), MOST_JUDGED))
     typical = values.to_arrow().take(evenly_by_weight(cells.key_totals, n_rows))
     table = Table(schema.names, n_rows, lambda _: typical)
-    if not is_sure and infer_kind(table, name) is not Kind.TEXT:
+    if not is_sure and infer_kind(table, name, has_family=True) is not Kind.TEXT:
         return counted
     texts, _ = plan(replace(table, texts=[name]), [name], settings)
     if texts[0].kind is not Kind.TEXT:  # the user chose its family

@@ -114,7 +114,8 @@ def _blends(table: Table, name: Name, kind: Kind) -> list[Family]:
     if kind is Kind.COUNTS:
         return [BlendedTokens(), Multinomial()]
     if kind is Kind.NUMBER:
-        return [BlendedNumbers(), BlendedCodes()] if named_like_code(name) else [BlendedNumbers()]
+        may_be_names = named_like_code(name) and not (np.modf(read(table, [name], kind))[0] > 0).any()
+        return [BlendedNumbers(), BlendedCodes()] if may_be_names else [BlendedNumbers()]
     return [BlendedCategories()]
 
 
