@@ -23,7 +23,7 @@ from naively.families.held_out import held_out_scores
 from naively.families.smoothing import Smoothed
 from naively.families.working import Counted, Factor, Values
 from naively.scoring.bag_encoders import MatrixCells, Tokens
-from naively.scoring.bag_weights import BagWeights
+from naively.scoring.bag_weights import BagWeights, RarelyRead
 from naively.scoring.token_weights import BagTerm, CountsTerm, TextTerm
 from naively.tallies import Counts
 from naively.tallies.tally import require
@@ -39,7 +39,7 @@ class Absences(NamedTuple):
     """What a row without keys scores, and each key's part of that."""
 
     when_empty: Array
-    by_key: BagWeights
+    by_key: BagWeights | RarelyRead
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

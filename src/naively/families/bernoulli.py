@@ -10,7 +10,7 @@ from naively.bags.bag import Bag
 from naively.columns.labels import Labels
 from naively.families.bagged import Absences, Bagged
 from naively.families.working import Counted
-from naively.scoring.bag_weights import BagWeights
+from naively.scoring.bag_weights import BagWeights, RarelyRead
 from naively.tallies import Counts
 
 _MOST_LEVELS = 16
@@ -56,7 +56,7 @@ class Presence(Bagged):
         when_empty = counted.known.sum() * unseen_absent + np.bincount(cells.classes, absent, len(counted.rows))
         baseline = unseen_present - unseen_absent
         if not has_gaps:
-            by_key = BagWeights.of(cells.indptr, cells.classes, absent, counted.known, unseen_absent)
+            by_key = RarelyRead(cells.indptr, cells.classes, absent, counted.known, unseen_absent)
             presences = BagWeights.of(cells.indptr, cells.classes, weights, counted.known, baseline)
             return presences, Absences(when_empty, by_key)
         # A gap takes its column's absence back. Its baseline differs, so it gets a strength on a second one.
@@ -64,7 +64,7 @@ class Presence(Bagged):
         indptr = np.concatenate([cells.indptr[:width], cells.indptr[: width + 1] + len(weights)])
         strengths = np.kron(np.eye(2), counted.known[:width, None])
         classes = np.tile(cells.classes, 2)
-        by_key = BagWeights.of(indptr, classes, np.tile(absent, 2), np.tile(counted.known[:width], 2), unseen_absent)
+        by_key = RarelyRead(indptr, classes, np.tile(absent, 2), np.tile(counted.known[:width], 2), unseen_absent)
         both = np.concatenate([weights, -absent]), strengths, np.stack([baseline, -unseen_absent])
         return BagWeights.of(indptr, classes, *both), Absences(when_empty, by_key)
 

@@ -1,6 +1,7 @@
 """The weights of many keys in each class, stored as sparsely as their counts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -74,3 +75,24 @@ class BagWeights:
 
     def times(self, factor: float) -> Self:
         return replace(self, weights=factor * self.weights, baselines=frozen(factor * self.baselines))
+
+
+@dataclass(frozen=True)
+class RarelyRead:
+    """The arguments of `BagWeights.of`. Only explanations read these, so they are laid out on first use."""
+
+    indptr: Array
+    classes: Array
+    weights: Array
+    strengths: Array
+    baselines: Array
+
+    @cached_property
+    def _laid_out(self) -> BagWeights:
+        return BagWeights.of(self.indptr, self.classes, self.weights, self.strengths, self.baselines)
+
+    def of_keys(self, keys: Array) -> Array:
+        return self._laid_out.of_keys(keys)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, weights=factor * self.weights, baselines=factor * self.baselines)

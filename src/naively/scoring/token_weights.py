@@ -14,7 +14,7 @@ from naively.columns.spans import Spans
 from naively.columns.table import Name
 from naively.kernels.blending import add_at_unit_length, inverse_length
 from naively.scoring.bag_encoders import MatrixCells, Tokens
-from naively.scoring.bag_weights import BagWeights, add_product
+from naively.scoring.bag_weights import BagWeights, RarelyRead, add_product
 from naively.scoring.term import Effect, RowEvidence, Term, evenly_by_weight, size_of, value_of
 from naively.scoring.words import Words
 
@@ -39,7 +39,7 @@ class BagTerm(Term):
     rows: Array
     # What a row without keys scores, unless it is missing; and what the absence of each key adds to that.
     when_empty: Array | None = None
-    absences: BagWeights | None = None
+    absences: BagWeights | RarelyRead | None = None
     # Given these for each key, a row's score is divided by the length of its keys' strengths.
     squared_strengths: Array | None = None
 
