@@ -5,7 +5,6 @@ from typing import Any
 
 from naively.columns.cells import spell
 from naively.columns.containers import as_table
-from naively.columns.kinds import SetAside
 from naively.columns.table import Origin
 from naively.errors import InputError, Notice, suggest
 from naively.estimator import NaiveBayes, wrap
@@ -37,7 +36,7 @@ def fit(estimator: NaiveBayes, frame: Any, target: str, weight: str | None = Non
     partitions = frame.to_delayed()
     schema = Schema()
     for partition in partitions:
-        if schema.names and SetAside.EMPTY not in schema.set_aside.values():
+        if schema.is_settled:
             break
         schema = delayed(_extended)(partition, aside, delayed((schema, settings), traverse=False)).compute()
     blank = delayed(vars(Model(settings, schema, target=target)), traverse=False)

@@ -29,6 +29,11 @@ class Header:
         return [name for name in self.names if name not in self.set_aside]
 
     @property
+    def is_settled(self) -> bool:
+        """Whether there are columns, and none of them still waits for its first value."""
+        return bool(self.names) and SetAside.EMPTY not in self.set_aside.values()
+
+    @property
     def shown(self) -> Sequence[Name]:
         """The columns as the user knows them."""
         return [self.title] if self.title else self.names

@@ -116,10 +116,6 @@ class Categories(Encoder):
     def names(self, keys: Array) -> list[str]:
         return [name.decode(errors="replace") for name in self.vocabulary.spans[keys].to_bytes()]
 
-    def is_missing(self, data: Spans) -> Array:
-        missing: Array = self.keys_or_gap(data, _GAP) == _GAP
-        return missing
-
 
 @dataclass(frozen=True)
 class Codes(Encoder):

@@ -48,10 +48,10 @@ class Lot:
         mine, theirs = self.kept, other.kept
         learned = np.average([self.learned, other.learned], weights=[mine.rows + _LEAST_LEFT, theirs.rows])
         sketch = self.left * self.sketch + other.left * other.sketch
-        spare = self.unshared.kept + other.unshared.kept if self.spare or other.spare else None
-        if not (self.spare and other.spare) and spare:  # one of them has weights of its own already
-            return type(self)(spare, sketch, float(learned))
-        return type(self)(mine + theirs, sketch, float(learned), spare=spare)
+        if self.spare and other.spare:
+            return type(self)(mine + theirs, sketch, float(learned), spare=self.unshared.kept + other.unshared.kept)
+        # If only one has a spare, the other has weights of its own already.
+        return type(self)(self.unshared.kept + other.unshared.kept, sketch, float(learned))
 
 
 def pooled(lots: Sequence[Lot]) -> Laplace:

@@ -43,8 +43,7 @@ def _factors(sample: Sample, rows: Array, part: Part, tally: Tally) -> Array:
     assert isinstance(part.family, BlendedTokens) and isinstance(tally, Counts)
     factors = np.ones(len(rows))
     for place, bag in part.family.encoder(tally).bags(sample.data[part.source][rows], slice(0, len(rows))):
-        sizes = np.diff(bag.indptr)
-        row_of = np.repeat(np.arange(len(sizes)), sizes)
+        sizes, row_of = np.diff(bag.indptr), bag.rows
         totals = np.append(tally.cells.key_totals, 0)[bag.ids[bag.indptr[0] : bag.indptr[-1]]]
         ratios = totals / sample.weights[rows[place]][row_of]
         ordered = np.append(ratios[np.lexsort((ratios, row_of))], 1)

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from naively.columns.kinds import SetAside
 from naively.columns.reading import is_string, spelled
 from naively.columns.table import Origin
 from naively.errors import InputError, missing_extra
@@ -80,7 +79,7 @@ def train_files(blank: Model, paths: Sequence[str], request: Request, weight: st
     files, quiet = [str(Path(path).resolve()) for path in expand(paths)], replace(request, tell=_silently, advance=None)
     for path in files:
         _learn(blank, next(Reader(blank, quiet).examples([path], weight)))
-        if SetAside.EMPTY not in blank.schema.set_aside.values():
+        if blank.schema.is_settled:
             break
     for note in notes_on(blank, Origin(is_file=True), Schema(), blank.classes[:0]):
         request.tell(note)
