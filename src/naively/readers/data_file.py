@@ -81,7 +81,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
                 decimal = decimal_mark(column[:_ROWS_TO_JUDGE].combine_chunks() for column in kept.cells.columns)
             is_first = False
             spelling = decimal or kept.decimal, request.day_first, request.decimal is not None
-            yield _as_batch(kept, Origin(name, kept.numbers, True, *spelling), request)
+            yield _as_batch(kept, Origin(kept.source or name, kept.numbers, True, *spelling), request)
             if request.advance:
                 request.advance(len(kept.numbers))
     except UnicodeError:
@@ -106,6 +106,9 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
     waiting: list[Rows] = []
     size = 0
     for rows in pieces:
+        if waiting and rows.source != waiting[0].source:
+            yield join()
+            waiting, size = [], 0
         waiting.append(rows)
         if (size := size + rows.cells.nbytes) >= batch_bytes:
             yield join()

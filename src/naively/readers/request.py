@@ -49,6 +49,8 @@ class Rows:
     texts: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     asides: tuple[str, ...] = ()
+    # The file that the rows came from, where the path that was asked for holds several.
+    source: str | None = None
 
 
 def in_pieces(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
