@@ -1,58 +1,86 @@
-"""JSON Lines, and a JSON list of objects."""
+"""The rows of a file of JSON as a table."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from naively.errors import InputError
+from naively.readers.json_shapes import Runs, Shape, find_shape
 from naively.readers.layout import unique_names
-from naively.readers.request import Rows, in_pieces
-from naively.readers.typed_in import ROWS_A_PIECE, columns_as_rows
+from naively.readers.lines import MOST_COLUMNS, PIECE_SIZE, TextOpener
+from naively.readers.request import Request, Rows
+from naively.readers.typed_in import as_cell, columns_as_rows
 
-Lines = Callable[[], Iterator[tuple[int, str]]]
-# Some rows' numbers, and their objects.
-Piece = tuple[Sequence[int], list[Any]]
-# Numbers stay as they were typed, like the cells of a CSV file.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
-
-
-def _decode(number: int, text: str) -> Any:
-    try:
-        return _DECODER.decode(text if text.strip() else "{}")
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"line {number} is not JSON ({error}). Write one object a line, or one list of them."
-        ) from None
+# Every row gets a cell for every key. Beyond all three of these, a small file would take minutes and gigabytes.
+_MOST_RARE_KEYS = 1000
+_MOST_CELLS_A_VALUE = 20
+_FEW_CELLS = 2_000_000
 
 
-def _decode_lines(numbers: Sequence[int], lines: Sequence[str]) -> list[Any]:
-    # One call for them all is faster. A string cannot hold a line end, so none can reach into the next line.
-    with suppress(ValueError, RecursionError):
-        if len(records := _DECODER.decode("[" + ",\n".join(lines) + "]")) == len(lines):
-            return list(records)
-    return list(map(_decode, numbers, lines))
+def starts_with_object(sample: str) -> bool:
+    return re.match(r'\s*(\[\s*)?\{\s*["}]', sample) is not None
 
 
-def _pieces(lines: Lines, is_list: bool) -> Iterator[Piece]:
-    found = enumerate(_decode(1, "\n".join(line for _, line in lines())), 1) if is_list else lines()
-    for piece in in_pieces(found, ROWS_A_PIECE):
-        numbers, items = [number for number, _ in piece], [item for _, item in piece]
-        records = items if is_list else _decode_lines(numbers, items)
-        if set(map(type, records)) - {dict}:
-            row = next(number for number, record in zip(numbers, records, strict=True) if type(record) is not dict)
-            raise InputError(f"row {row} is not a JSON object.")
-        yield numbers, records
+def is_json(sample: str, name: str) -> bool:
+    """A table's title or header may start with a bracket too, so that alone takes the word of the file's name."""
+    start = r"\s*[\[{]" if re.search(r"(?i)\.(nd)?jsonl?\b", name) else r'\s*(\{\s*["}]|\[\s*([{\["\]]|\Z))'
+    return re.match(start, sample) is not None
 
 
-def read_json(lines: Lines, is_list: bool) -> Iterator[Rows]:
+def read_json(open_text: TextOpener, request: Request) -> Iterator[Rows]:
+    shape = find_shape(open_text, request)
+    first: Any = next(chain.from_iterable(shape.runs()), {})
+    return _read_lists(shape, first, request) if isinstance(first, list) else _read_objects(shape)
+
+
+def _read_objects(shape: Shape) -> Iterator[Rows]:
     """A key may first turn up in the last row, so the keys get a pass of their own."""
     keys: dict[str, None] = {}
-    for _, records in _pieces(lines, is_list):
+    n_values = 0
+    for numbers, records in _numbered(shape.runs(), dict):
         keys |= dict.fromkeys(chain.from_iterable(records))
+        n_values += sum(map(len, records))
+        n_cells = len(keys) * numbers[-1]
+        _check_width(len(keys))
+        if len(keys) > _MOST_RARE_KEYS and n_cells > max(_FEW_CELLS, _MOST_CELLS_A_VALUE * n_values):
+            raise InputError(
+                f"its first {numbers[-1]:,} rows have {len(keys):,} different keys, and each row has few of them. "
+                'If the keys are words or tags, list them under one key, as in {"words": ["a", "b"]}.'
+            )
     if not keys:
         raise InputError("it is empty.")
     names = unique_names(list(keys))
-    for numbers, records in _pieces(lines, is_list):
+    for numbers, records in _numbered(shape.runs(), dict, PIECE_SIZE // len(keys)):
         yield columns_as_rows(names, ([record.get(key) for record in records] for key in keys), numbers)
+
+
+def _read_lists(shape: Shape, first: list[Any], request: Request) -> Iterator[Rows]:
+    """As in a CSV file, the first row is the header unless the names are given."""
+    given = request.names or shape.header
+    _check_width(len(given or first))
+    names = unique_names(list(map(as_cell, given or first)))
+    if not names:
+        raise InputError("its first row is empty.")
+    for numbers, rows in _numbered(shape.runs(), list):
+        for number, row in zip(numbers, rows, strict=True):
+            if len(row) != len(names):
+                raise InputError(f"row {number} has {len(row)} value(s), but there are {len(names)} columns.")
+        start = int(not given and numbers[0] == 1)
+        yield columns_as_rows(names, ([row[at] for row in rows[start:]] for at in range(len(names))), numbers[start:])
+
+
+def _check_width(n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise InputError(f"it has more columns than the limit of {MOST_COLUMNS:,} for JSON. Save it as Parquet or CSV.")
+
+
+def _numbered(runs: Runs, kind: type, most: int = PIECE_SIZE) -> Iterator[tuple[Sequence[int], list[Any]]]:
+    done = 0
+    for rows in (run[start : start + most] for run in runs for start in range(0, len(run), most)):
+        numbers = range(done + 1, done + 1 + len(rows))
+        if set(map(type, rows)) != {kind}:
+            row = next(number for number, row in zip(numbers, rows, strict=True) if type(row) is not kind)
+            raise InputError(f"row {row} is not a JSON {'object' if kind is dict else 'list'}.")
+        yield numbers, rows
+        done += len(rows)
