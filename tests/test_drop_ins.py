@@ -1,3 +1,4 @@
+import copy
 import pickle
 import re
 import subprocess
@@ -13,10 +14,12 @@ from scipy import sparse
 from sklearn import naive_bayes as theirs
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
 from naively import sklearn as ours
 
@@ -107,3 +110,116 @@ def test_scikit_learns_own_tests(tmp_path):
         "test_discretenb_provide_prior",
     }, output[-3000:]
     assert int(re.search(r"(\d+) passed", output)[1]) > 60
+
+
+ODD_TYPES = [np.float16, np.longdouble, ">f2", ">f4", ">f8", ">i2", ">i8", ">u4", np.uint64, bool]
+SMALL = np.random.default_rng(0).poisson(0.7 + Y[:300, None] / 20, (300, 12)).astype(float)
+
+
+def both(name, **options):
+    return [getattr(module, name)(**options) for module in (ours, theirs)]
+
+
+def assert_alike(mine, other, data=SMALL):
+    assert_allclose(mine.predict_joint_log_proba(data), other.predict_joint_log_proba(data), rtol=1e-6)
+
+
+@pytest.mark.parametrize("holder", [np.array, pd.DataFrame])
+@pytest.mark.parametrize("dtype", ODD_TYPES, ids=str)
+@pytest.mark.parametrize("name", ours.__all__)
+def test_any_type_of_number_gives_the_answers_of_its_values(name, dtype, holder):
+    mine, other = both(name)
+    odd, weights = SMALL.astype(dtype), 1 + Y[:300] % 2
+    mine.fit(holder(odd), Y[:300].astype(">i4"), weights.astype(">f2"))
+    other.fit(odd.astype(float), Y[:300], weights)
+    assert_allclose(mine.predict_proba(holder(odd)), other.predict_proba(odd.astype(float)), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "ComplementNB", "BernoulliNB"])
+def test_a_sparse_matrix_of_long_doubles(name):
+    data = sparse.csr_array(SMALL.astype(np.longdouble))
+    assert_alike(*(model.fit(data, Y[:300]) for model in both(name)), data)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.longdouble, ">f8"], ids=str)
+@pytest.mark.parametrize("name", ours.__all__)
+def test_a_gap_is_refused_in_any_type(name, dtype):
+    with pytest.raises(ValueError, match="NaN"):
+        getattr(ours, name)().fit(np.array([[1], [np.nan]], dtype), [0, 1])
+
+
+@pytest.mark.parametrize("holder", [np.array, lambda rows: pd.DataFrame(rows).add_prefix("x")])
+@pytest.mark.parametrize(
+    "refit", [(np.full((2, 3), np.nan), [0, 1]), (np.ones((2, 3)), [0]), (pd.DataFrame({"a": [1, 2]}), [0.5, 0.7])]
+)
+@pytest.mark.parametrize("name", ours.__all__)
+def test_a_failed_refit_changes_nothing(name, refit, holder):
+    data = holder(SMALL)
+    mine, other = (model.fit(data, Y[:300]) for model in both(name))
+    with pytest.raises(ValueError):
+        mine.fit(*refit)
+    assert_alike(mine, other, data)
+    assert_alike(mine.partial_fit(data, Y[:300]), other.partial_fit(data, Y[:300]), data)
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+def test_a_failed_first_fit_leaves_it_unfitted(name):
+    model = getattr(ours, name)()
+    with pytest.raises(ValueError):
+        model.fit(np.ones((2, 3)), [0])
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+
+
+def fitted_arrays(name):
+    model = getattr(theirs, name)().fit(SMALL, Y[:300])
+    return {
+        key: value for key, value in vars(model).items() if key.endswith("_") and isinstance(value, np.ndarray | list)
+    }
+
+
+EDITS = [
+    (name, key) for name in ours.__all__ for key in fitted_arrays(name) if key not in ("classes_", "n_categories_")
+]
+
+
+@pytest.mark.parametrize("has_predicted", [False, True])
+@pytest.mark.parametrize("is_in_place", [False, True])
+@pytest.mark.parametrize(("name", "attribute"), EDITS)
+def test_an_edited_attribute_counts_as_it_does_in_scikit_learn(name, attribute, is_in_place, has_predicted):
+    models = [model.fit(SMALL, Y[:300]) for model in both(name)]
+    inputs = [SMALL] if name in ("GaussianNB", "CategoricalNB") else [SMALL, sparse.csr_array(SMALL)]
+    for model in models:
+        held = getattr(model, attribute) if is_in_place else copy.deepcopy(getattr(model, attribute))
+        for data in inputs * has_predicted:
+            model.predict(data)
+        held[1] *= 1.5
+        if not is_in_place:
+            setattr(model, attribute, held)
+    for data in inputs:
+        assert_alike(*models, data)
+    if (name, attribute) != ("BernoulliNB", "feature_count_"):  # more than all its rows would have the feature
+        assert_alike(*(model.partial_fit(SMALL, Y[:300]) for model in models))
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+def test_a_model_that_is_set_by_hand_predicts_and_learns(name):
+    models = both(name)
+    for model in models:
+        for attribute, value in fitted_arrays(name).items():
+            setattr(model, attribute, value)
+    models[1].n_features_in_ = SMALL.shape[1]
+    assert_alike(*models)
+    with pytest.raises(ValueError, match="shape"):
+        models[0].predict(X)
+    assert_alike(*(model.partial_fit(SMALL, Y[:300]) for model in models))
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+def test_attributes_that_do_not_fit_together_are_refused(name):
+    model = getattr(ours, name)().fit(SMALL, Y[:300])
+    model.classes_ = np.arange(50)
+    with pytest.raises(ValueError, match="shape"):
+        model.predict(SMALL)
+    with pytest.raises(ValueError):
+        model.partial_fit(SMALL, Y[:300])

@@ -1,10 +1,8 @@
 """What the drop-in classes share: scikit-learn's conventions and its checks of input."""
 
-import operator
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -23,21 +21,22 @@ from naively.sklearn.parameters import RULES, Rule, check_parameters
 
 _LEAST_ALPHA = 1e-10
 
+# Adds the joint log-likelihoods of some rows to their scores.
+Scorer = Callable[[slice, Array], None]
+
 
 class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _takes_sparse: ClassVar[bool] = False
     _rules: ClassVar[dict[str, list[Rule]]] = RULES
     classes_: Array
-    # What prediction derives from the fitted attributes, on first use.
-    _derived: dict[str, Any]
 
     @abstractmethod
     def _count(self, X: Any, labels: Labels, is_first: bool) -> None:
-        """Add a batch, and set the fitted attributes."""
+        """Add a batch, and assign the fitted attributes anew."""
 
     @abstractmethod
-    def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
-        """Add the joint log-likelihoods of some rows."""
+    def _scorer(self, X: Any) -> Scorer:
+        """From the fitted attributes as they are now, since the user may have edited or set them."""
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """scikit-learn's own validation, unless it would plainly change nothing. Callers check the values."""
@@ -47,16 +46,28 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if is_plain and X.ndim == 2 and X.dtype.kind in "fi" and all(X.shape) and "feature_names_in_" not in vars(self):
             if reset:
                 self.n_features_in_ = X.shape[1]
-            if X.shape[1] == self.n_features_in_:
+            if X.shape[1] == vars(self).get("n_features_in_"):
                 return X
         return validate_data(self, X, reset=reset, accept_sparse="csr" if self._takes_sparse else False)
 
     def _learn(self, X: Any, y: Any, classes: Any, weights: Any, is_first: bool) -> Self:
+        """All or nothing. scikit-learn's validation notes the width and names of X before anything can fail."""
+        before = vars(self).copy()
+        try:
+            self._add_batch(X, y, classes, weights, is_first)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _add_batch(self, X: Any, y: Any, classes: Any, weights: Any, is_first: bool) -> None:
         if is_first:
             check_parameters(self, self._rules)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, is_first)
+        # A model that was set by hand may lack it.
+        self.n_features_in_ = X.shape[1]
         own, codes = encode_labels(y := y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True))
         if len(codes) != X.shape[0]:
             raise InputError(f"Found input variables with inconsistent numbers of samples: {[X.shape[0], len(codes)]}")
@@ -72,15 +83,23 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if len(weights := check_weights(weights, len(codes))) and not weights.any():
             raise InputError("Every sample_weight is zero, which leaves nothing to learn from.")
         self._count(X, Labels(codes, len(known), weights), is_first)
-        self.classes_, self._derived = known, {}
-        return self
+        self.classes_ = known
+        self._derived: dict[str, Any] = {}
 
-    def _from(self, name: str, sources: tuple[Any, ...], derive: Callable[[], Any]) -> Any:
-        """Something derived, kept until an attribute that it comes from is assigned anew."""
-        kept = self._derived.get(name)
-        if kept is None or not all(map(operator.is_, kept[0], sources)):
-            kept = self._derived[name] = sources, derive()
+    def _from(self, name: str, sources: Sequence[Array], derive: Callable[[], Any]) -> Any:
+        """Something derived, kept until the next fit or until one of its sources is edited."""
+        derived = self.__dict__.setdefault("_derived", {})
+        kept = derived.get(name)
+        if kept is None or len(kept[0]) != len(sources) or not all(map(np.array_equal, kept[0], sources)):
+            kept = derived[name] = [source.copy("K") for source in sources], derive()
         return kept[1]
+
+    def _table(self, name: str, n_features: int) -> Array:
+        """A fitted attribute of shape (classes, features). The kernels check no bounds."""
+        table = np.asarray(getattr(self, name), np.float64)
+        if table.shape != (shape := (len(self.classes_), n_features)):
+            raise InputError(f"{name} has the shape {table.shape}, but classes_ and the features of X need {shape}.")
+        return table
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from `X` of shape (rows, features), with `y` and `sample_weight` of shape (rows,)."""
@@ -96,7 +115,7 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if not hasattr(self, "classes_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         X = self._checked(X, reset=False)
-        return score_rows((X.shape[0], len(self.classes_)), X.size, partial(self._add_scores, X), finish)
+        return score_rows((X.shape[0], len(self.classes_)), X.size, self._scorer(X), finish)
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """log P(row, class) for each row of `X`, of shape (rows, classes)."""
@@ -113,11 +132,12 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The most probable class of each row of `X`, of shape (rows,)."""
         places = self._scores(X).argmax(axis=1)
-        return np.asarray(self.classes_[places])
+        return np.asarray(np.take(self.classes_, places))
 
     def _refuse_gaps(self, values: Array) -> None:
         # A sum is finite when all its terms are, and is the cheapest way to look at them all.
-        if values.dtype.kind == "f" and not np.isfinite(scoring.total(values.ravel("K"))):
+        is_summed = values.dtype in (np.float32, np.float64)
+        if values.dtype.kind == "f" and not (is_summed and np.isfinite(scoring.total(values.ravel("K")))):
             assert_all_finite(values, input_name="X", estimator_name=type(self).__name__)
 
 

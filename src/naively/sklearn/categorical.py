@@ -10,7 +10,7 @@ from naively.columns.labels import Labels
 from naively.errors import InputError
 from naively.families.working import VANISHING
 from naively.kernels import counting, scoring
-from naively.sklearn.base import Discrete
+from naively.sklearn.base import Discrete, Scorer
 from naively.sklearn.parameters import AMOUNT, RULES
 
 
@@ -46,7 +46,7 @@ class CategoricalNB(Discrete):
         alpha, before = max(self._check_alpha(), VANISHING), [] if is_first else self.category_count_
         self._count_classes(labels, is_first)
         self.n_categories_: Array = np.maximum(
-            np.maximum(columns.max(axis=1) + 1, least), 0 if is_first else self.n_categories_
+            np.maximum(columns.max(axis=1) + 1, least), [table.shape[1] for table in before] or 0
         ).astype(np.int64)
 
         def count(column: int) -> Array:
@@ -63,10 +63,18 @@ class CategoricalNB(Discrete):
             np.log((table + alpha) / (table + alpha).sum(axis=1, keepdims=True)) for table in self.category_count_
         ]
 
-    def _add_scores(self, X: Array, rows: slice, scores: Array) -> None:
-        for codes, logs in zip(self._codes(X[rows]), self.feature_log_prob_, strict=True):
-            scoring.add_lookups(codes, np.ascontiguousarray(logs.T), scores)
-        scores += self.class_log_prior_
+    def _scorer(self, X: Array) -> Scorer:
+        tables = [np.ascontiguousarray(np.transpose(logs), np.float64) for logs in self.feature_log_prob_]
+        # The kernel checks no bounds.
+        if [table.shape[1:] for table in tables] != [(len(self.classes_),)] * X.shape[1]:
+            raise InputError("feature_log_prob_ needs an array of shape (classes, categories) for each feature.")
+
+        def add(rows: slice, scores: Array) -> None:
+            for codes, table in zip(self._codes(X[rows]), tables, strict=True):
+                scoring.add_lookups(codes, table, scores)
+            scores += self.class_log_prior_
+
+        return add
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

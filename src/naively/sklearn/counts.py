@@ -1,5 +1,10 @@
-"""The drop-in classes for matrices of counts."""
+"""The drop-in classes for matrices of counts.
 
+Their large attributes are made when first asked for. Until then nobody can have edited them, so a small batch pays
+for no logarithms and a prediction for no comparison.
+"""
+
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +17,14 @@ from naively.families.working import VANISHING
 from naively.kernels import counting
 from naively.scoring.bag_weights import BagWeights, add_product
 from naively.scoring.driver import SCORES_A_SLICE
-from naively.sklearn.base import Discrete
+from naively.sklearn.base import Discrete, Scorer
 
 
 class MultinomialNB(Discrete):
     """As `sklearn.naive_bayes.MultinomialNB`."""
 
     _takes_sparse = True
+    _made_on_demand = ("feature_count_", "feature_log_prob_", "feature_all_")
 
     def _values(self, values: Array, is_learning: bool) -> Array:
         """What is counted and scored of these cells."""
@@ -45,24 +51,27 @@ class MultinomialNB(Discrete):
 
         # Each thread has a table of its own, which is only worth it if the data is larger.
         shares = threads.shares(X.size) if X.size > labels.n_classes * X.shape[1] else 1
-        alpha, (table, *others) = self._check_alpha(), threads.run(count, threads.even_slices(X.shape[0], shares))
-        for other in others if is_first else [*others, self.feature_count_]:
+        self._alpha = np.maximum(self._check_alpha(), VANISHING)
+        table, *others = threads.run(count, threads.even_slices(X.shape[0], shares))
+        if not is_first:
+            others.append(self.feature_count_ if "feature_count_" in vars(self) else self._counts)
+        for other in others:
             table += other
         self._count_classes(labels, is_first)
-        self.feature_count_: Array = table
-        self._alpha = np.maximum(alpha, VANISHING)
+        self._counts: Array = table
+        self._class_counts = self.class_count_.copy()
+        for name in self._made_on_demand:
+            self.__dict__.pop(name, None)
 
-    @property
+    @cached_property
+    def feature_count_(self) -> Array:
+        """The (classes, features) counts."""
+        return self._counts.copy()
+
+    @cached_property
     def feature_log_prob_(self) -> Array:
-        """Worked out when first needed, so that a small batch does not pay for the whole table's logarithms."""
-        if "logs" not in self._derived:
-            self._derived["logs"] = self._log_likelihoods()
-        logs: Array = self._derived["logs"]
-        return logs
-
-    @feature_log_prob_.setter
-    def feature_log_prob_(self, logs: Array) -> None:
-        self._derived = {"logs": logs}
+        """The (classes, features) log-likelihoods."""
+        return self._log_likelihoods()
 
     def _log_shares(self, counts: Array, totals: Array | None = None) -> Array:
         smoothed = counts + self._alpha
@@ -71,21 +80,31 @@ class MultinomialNB(Discrete):
         return logs
 
     def _log_likelihoods(self) -> Array:
-        return self._log_shares(self.feature_count_)
+        return self._log_shares(self._counts)
 
-    def _linear(self) -> tuple[Array, Any]:
+    def _linear(self, logs: Array) -> tuple[Array, Any]:
         """The (classes, features) weights, and what is added besides the prior."""
-        return self.feature_log_prob_, 0.0
+        return logs, 0.0
 
-    def _add_scores(self, X: Any, rows: slice, scores: Array) -> None:
-        weights, offset = self._from("linear", (self.feature_log_prob_,), self._linear)
-        if isinstance(X, np.ndarray):
-            add_product(self._values(X[rows], False), weights.T, scores)
-        else:
-            self._from("by key", (weights,), lambda: BagWeights.of_table(weights.T)).add(
-                self._bag(X, rows, False), scores
-            )
-        scores += offset + self._log_prior()
+    def _scorer(self, X: Any) -> Scorer:
+        is_dense = isinstance(X, np.ndarray)
+        is_handed_out = "feature_log_prob_" in vars(self)
+        table = self._table("feature_log_prob_" if is_handed_out else "_counts", X.shape[1])
+
+        def derive() -> tuple[Any, Any]:
+            weights, offset = self._linear(table.copy() if is_handed_out else self._log_likelihoods())
+            return weights.T if is_dense else BagWeights.of_table(weights.T), offset
+
+        weights, offset = self._from("dense" if is_dense else "sparse", [table] if is_handed_out else [], derive)
+
+        def add(rows: slice, scores: Array) -> None:
+            if is_dense:
+                add_product(self._values(X[rows], False), weights, scores)
+            else:
+                weights.add(self._bag(X, rows, False), scores)
+            scores += offset + np.asarray(self._log_prior())
+
+        return add
 
     def _log_prior(self) -> Any:
         return self.class_log_prior_
@@ -106,13 +125,13 @@ class ComplementNB(MultinomialNB):
         super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
         self.norm = norm
 
-    @property
+    @cached_property
     def feature_all_(self) -> Array:
         """The (features,) counts over all classes."""
-        return np.asarray(self.feature_count_.sum(axis=0))
+        return np.asarray(self._counts.sum(axis=0))
 
     def _log_likelihoods(self) -> Array:
-        logs = self._log_shares(self.feature_all_ - self.feature_count_)
+        logs = self._log_shares(self._counts.sum(axis=0) - self._counts)
         return -safe_ratio(logs, -logs.sum(axis=1, keepdims=True)) if self.norm else -logs
 
     def _log_prior(self) -> Any:
@@ -145,8 +164,8 @@ class BernoulliNB(MultinomialNB):
         )
 
     def _log_likelihoods(self) -> Array:
-        return self._log_shares(self.feature_count_, self.class_count_[:, None] + 2 * self._alpha)
+        return self._log_shares(self._counts, self._class_counts[:, None] + 2 * self._alpha)
 
-    def _linear(self) -> tuple[Array, Any]:
-        absent = np.log(np.maximum(1 - np.exp(self.feature_log_prob_), VANISHING))
-        return self.feature_log_prob_ - absent, absent.sum(axis=1)
+    def _linear(self, logs: Array) -> tuple[Array, Any]:
+        absent = np.log(np.maximum(1 - np.exp(logs), VANISHING))
+        return logs - absent, absent.sum(axis=1)
