@@ -14,6 +14,7 @@ from naively.errors import InputError
 from naively.kernels import strings
 
 _FEW_STRINGS = 500
+_USUAL_FLOATS = {np.float16: np.float32, np.longdouble: np.float64}
 
 
 class CellTypeError(InputError, TypeError):
@@ -29,7 +30,7 @@ def to_arrow(values: Any, name: object) -> pa.Array:
             raise InputError(f'Complex data not supported: column "{name}". Give its real and imaginary parts apart.')
         if hasattr(values, "sparse"):
             values = values.sparse.to_dense()
-        values = _without_pandas_types(values)
+        values = in_usual_type(_without_pandas_types(values))
         try:
             values = _convert(values)
         except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
@@ -47,6 +48,16 @@ def _without_pandas_types(values: Any) -> Any:
     if type(getattr(getattr(dtype, "categories", None), "dtype", dtype)).__name__ in ("IntervalDtype", "PeriodDtype"):
         return values.astype("category").cat.rename_categories(str)
     return values
+
+
+def in_usual_type(values: Any) -> Any:
+    """Arrow and Numba lack long double and the other byte order, and float16 overflows in plain arithmetic."""
+    dtype = getattr(values, "dtype", None)
+    if not isinstance(dtype, np.dtype):
+        return values
+    if dtype.type in _USUAL_FLOATS:
+        return values.astype(_USUAL_FLOATS[dtype.type])
+    return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
 
 
 def single_array(values: pa.Array | pa.ChunkedArray) -> pa.Array:

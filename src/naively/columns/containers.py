@@ -1,5 +1,6 @@
 """Turning whatever the caller holds into a Table."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,13 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from naively.columns.cells import is_missing, to_arrow
+from naively.columns.cells import in_usual_type, is_missing, to_arrow
 from naively.columns.table import Name, Table
-from naively.errors import InputError, listing
+from naively.errors import InputError, Notice, listing
 
 
 def as_table(data: Any) -> Table:
-    """Accepts pandas, Polars and Arrow tables, arrays, sparse matrices, lists of dicts or rows, and strings."""
+    """Accepts data frames, Arrow tables and streams, arrays, sparse matrices, lists of dicts or rows, and strings."""
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, list | tuple):
@@ -31,6 +32,8 @@ def as_table(data: Any) -> Table:
         return _from_columns(data.columns, data.height, data.get_columns())
     if hasattr(data, "iloc") or hasattr(data, "to_arrow") or isinstance(data, pa.Array | pa.ChunkedArray):
         return _from_series(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        return _from_stream(data)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "__array__"):
@@ -43,7 +46,17 @@ def as_table(data: Any) -> Table:
 
 def _from_columns(labels: Sequence[Any], n_rows: int, columns: Any, matrix: Any = None) -> Table:
     names = _names(labels)
-    return Table(names, n_rows, lambda position: to_arrow(columns[position], names[position]), matrix)
+    return Table(names, n_rows, lambda position: to_arrow(columns[position], names[position]), in_usual_type(matrix))
+
+
+def _from_stream(stream: Any) -> Table:
+    """Anything that follows Arrow's PyCapsule interface. A table comes as one column of structs."""
+    column = pa.chunked_array(stream)
+    if not column.num_chunks:
+        warnings.warn("X is a stream with no rows. If it has been read before, open it again.", Notice, stacklevel=2)
+    if not pa.types.is_struct(column.type):
+        return _from_series(column)
+    return _from_columns([field.name for field in column.type], len(column), column.flatten())
 
 
 def _names(labels: Sequence[Any]) -> Sequence[Name]:
