@@ -1,30 +1,137 @@
-"""Dates as people type them."""
+"""Dates as people type them. A column has few shapes, so Python lays out each and NumPy reads all the digits."""
 
-import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from functools import cached_property
+from typing import SupportsInt
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.columns.numbers import UnreadableCell, without_blanks
+from naively.arrays import Array, as_numpy
+from naively.columns.characters import plain
+from naively.columns.date_layouts import FULL_YEAR, Layout, layout_of
+from naively.columns.languages import date_words, languages
+from naively.columns.numbers import UnreadableCell, cast_or_none, without_blanks
+from naively.columns.spans import Spans, null_mask
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
-_TIME = r"(?:(?:t|,? +)(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?\d\d|[-+]\d\d)?)?"
-_DATES = (
-    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
-    r"\d{1,2}[-/.]\d{1,2}[-/.]\d{4}",
-    r"\d{1,2}/\d{1,2}/\d\d|\d\d\.\d\d\.\d\d",
-    rf"{_DAY}[- ]{_MONTH}[- ,]+(?:\d{{4}}|\d\d)",
-    rf"{_MONTH} {_DAY},? \d{{4}}",
-)
-_PATTERN = rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DATES)}){_TIME}$"
+_ZERO = ord("0")
+_LONGEST_DATE = 100
+# No language has so many ways to write its months and weekdays.
+_MOST_WORDS = 100
+# As POSIX reads a two-digit year.
+_FIRST_SHORT_YEAR = 69
+_EPOCH_YEAR = 1970
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+# Fewer different days than these say nothing of where the year stands.
+_FEWEST_DAYS = 8
+_SAY_WHICH = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
+
+
+class _Dates:
+    """Strings, and the layout of each."""
+
+    def __init__(self, strings: pa.Array) -> None:
+        cells = without_blanks(plain(strings)).cast(pa.large_string())
+        self.is_blank = null_mask(cells)
+        self._cells = Spans.of_arrow(cells.fill_null(""))
+        data = self._cells.data
+        zeroed = np.where(data - _ZERO < 10, _ZERO, data)
+        shapes = Spans(zeroed, self._cells.starts, self._cells.stops).to_arrow().dictionary_encode()
+        self._shapes = as_numpy(shapes.indices)
+        spellings = shapes.dictionary.to_pylist()
+        self._layouts = [layout_of(shape) if len(shape) <= _LONGEST_DATE else None for shape in spellings]
+
+    def _by_cell(self, attribute: str, otherwise: float = 0) -> Array:
+        by_shape = [None if layout is None else getattr(layout, attribute) for layout in self._layouts]
+        return np.array([otherwise if value is None else value for value in by_shape])[self._shapes]
+
+    def _field(self, name: str) -> tuple[Array, Array]:
+        """Its value and its number of digits, both 0 where a cell lacks it."""
+        spans = np.array([layout.spans.get(name, (0, 0)) if layout else (0, 0) for layout in self._layouts], np.int64)
+        starts, stops = spans.reshape(-1, 2).T
+        places, widths = self._cells.starts + starts[self._shapes], (stops - starts)[self._shapes]
+        values = np.zeros(len(places))
+        for digit in range(widths.max(initial=0)):
+            digits = self._cells.data.take(places + digit, mode="clip") - _ZERO
+            values = np.where(digit < widths, 10 * values + digits, values)
+        return values, widths
+
+    def _named_months(self) -> Array:
+        """The month that a cell has as a word, 0 if it has it in digits, and NaN if it is no date."""
+        months = np.array([np.nan if layout is None or layout.words else 0 for layout in self._layouts])
+        worded = {shape: layout for shape, layout in enumerate(self._layouts) if layout and layout.words}
+        counts = np.bincount(self._shapes[~self.is_blank], minlength=len(months))
+        is_usual = 2 * counts[[layout is not None for layout in self._layouts]].sum() > counts.sum()
+        if is_usual and 0 < len({word for layout in worded.values() for word in layout.words}) <= _MOST_WORDS:
+            months[list(worded)] = _in_one_language(list(worded.values()), counts[list(worded)])
+        return months[self._shapes]
+
+    def _clock(self) -> Array:
+        """Seconds after midnight in UTC."""
+        hour, minute, second = (self._field(name)[0] for name in ("hour", "minute", "second"))
+        is_valid = (hour <= 24) & (minute < 60) & (second <= 60)
+        half_day = self._by_cell("half_day", np.nan)
+        hour = np.where(np.isnan(half_day), hour, hour % 12 + half_day)
+        fraction, places = self._field("fraction")
+        offset = _HOUR * self._field("zone_hour")[0] + _MINUTE * self._field("zone_minute")[0]
+        offset = self._by_cell("zone_sign") * offset + _HOUR * self._by_cell("zone_hours")
+        return np.where(is_valid, _HOUR * hour + _MINUTE * minute - offset + second + fraction / 10.0**places, np.nan)
+
+    @cached_property
+    def moments(self) -> dict[bool, Array]:
+        """Seconds since 1970, with the day first and with the month first. NaN where that is no date."""
+        year, width = self._field("year")
+        year = np.where(width == FULL_YEAR, year, year + np.where(year < _FIRST_SHORT_YEAR, 2000, 1900))
+        day, month, clock = self._field("day")[0], self._field("month")[0] + self._named_months(), self._clock()
+        day_first = _midnights(year, month, day) + clock
+        if not (is_reversible := self._by_cell("is_reversible")).any():
+            return {True: day_first, False: day_first}
+        return {True: day_first, False: np.where(is_reversible, _midnights(year, day, month) + clock, day_first)}
+
+    def may_start_with_year(self) -> bool:
+        """As 24-03-15 does, if the last field takes the many values of a day and the first does not."""
+        if not all(_ends_in_short_year(layout) for layout in self._layouts if layout):
+            return False
+        first, month, last = (self._field(name)[0][~self.is_blank] for name in ("day", "month", "year"))
+        is_valid = not np.isnan(_midnights(2000 + first, month, last)).any()
+        return is_valid and len(np.unique(last)) >= max(_FEWEST_DAYS, 2 * len(np.unique(first)))
+
+
+def _ends_in_short_year(layout: Layout) -> bool:
+    start, stop = layout.spans["year"]
+    return "month" in layout.spans and layout.spans["day"][0] < start and stop - start < FULL_YEAR
+
+
+def _in_one_language(layouts: Sequence[Layout], counts: Array) -> Array:
+    """Their months in the first language that reads the most cells. "Listopad" is not the same month in all."""
+    best = np.full(len(layouts), np.nan)
+    for known in map(date_words, languages()):
+        months = np.array([layout.named_month(known) for layout in layouts], float)
+        if counts[np.isnan(months)].sum() < counts[np.isnan(best)].sum():
+            best = months
+        if not np.isnan(best).any():
+            break
+    return best
+
+
+def _midnights(year: Array, month: Array, day: Array) -> Array:
+    """In seconds, with NaN for a day that the calendar lacks."""
+    months = (12 * (year - _EPOCH_YEAR) + np.nan_to_num(month) - 1).astype(np.int64).view("datetime64[M]")
+    first, next_first = (start.astype("datetime64[D]").view(np.int64) for start in (months, months + 1))
+    is_valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= next_first - first)
+    return np.where(is_valid, _DAY * (first + day - 1), np.nan)
+
+
+def as_iso_dates(strings: pa.Array) -> pa.Array | None:
+    """In microseconds, if every string is one."""
+    return cast_or_none(strings, pa.timestamp("us"))
 
 
 def looks_like_date(strings: pa.Array) -> pa.Array:
     """For each string: true, false, or null if it is blank."""
-    return pc.match_substring_regex(without_blanks(strings), _PATTERN, ignore_case=True)
+    dates = _Dates(strings)
+    return pa.array(~np.isnan(np.fmax(*dates.moments.values())), mask=dates.is_blank)
 
 
 def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = False) -> tuple[pa.Array, bool | None]:
@@ -33,62 +140,24 @@ def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = Fa
     `day_first` settles 01/02/2024 where the column itself does not. If it `is_trained`, the column cannot overrule it
     for such a cell.
     """
-    try:
-        microseconds = strings.cast(pa.timestamp("us")).cast(pa.int64())
-        return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6), None
-    except pa.ArrowInvalid:
-        encoded = without_blanks(strings).dictionary_encode()
-    spellings = encoded.dictionary.to_pylist()
+    if (moments := as_iso_dates(strings)) is not None:
+        return pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6), None
+    dates = _Dates(strings)
 
-    def unreadable(level: int, problem: str, may_be_label: bool = False) -> UnreadableCell:
-        return UnreadableCell(
-            pc.index(encoded.indices, level).as_py(), f'"{spellings[level][:60]}" {problem}', may_be_label
-        )
+    def unreadable(row: SupportsInt, problem: str, may_be_label: bool = False) -> UnreadableCell:
+        return UnreadableCell(int(row), f'"{str(strings[int(row)]).strip()[:60]}" {problem}', may_be_label)
 
-    readings = [_readings(spelling) for spelling in spellings]
-    possible = {True, False}
-    for level, reading in enumerate(readings):
-        possible &= reading.keys()
-        if not possible:
-            raise unreadable(level, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
-    two_ways = [level for level, reading in enumerate(readings) if len(set(reading.values())) > 1]
-    shown = next(iter(possible)) if len(possible) == 1 else day_first if two_ways else None
-    if two_ways and (shown is None or (is_trained and shown != day_first)):
+    failures = {order: np.isnan(moments) & ~dates.is_blank for order, moments in dates.moments.items()}
+    possible = [order for order, failed in failures.items() if not failed.any()]
+    if not possible:
+        row = max(failed.argmax() for failed in failures.values())
+        raise unreadable(row, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
+    if day_first is None and dates.may_start_with_year():
+        cure = "If it has, write the years with four digits. If not, give --dates day-first or --dates month-first."
+        raise unreadable(dates.is_blank.argmin(), f"may have the year first. {cure}")
+    two_ways = np.flatnonzero(np.abs(dates.moments[True] - dates.moments[False]) > 0)
+    shown = possible[0] if len(possible) == 1 else day_first if len(two_ways) else None
+    if len(two_ways) and (shown is None or (is_trained and shown != day_first)):
         clash = "" if shown is None else ", and other dates here are not in the order that the model was trained on"
-        cure = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
-        raise unreadable(two_ways[0], f"may have the day or the month first{clash}. {cure}")
-    seconds = pa.array([reading[bool(shown)] for reading in readings], pa.float64())
-    return seconds.take(encoded.indices), shown
-
-
-def _readings(spelling: str) -> dict[bool, float]:
-    """The moment that a spelling names, with the day first and with the month first, where each is valid."""
-    if not (match := re.match(_PATTERN, spelling.lower(), re.ASCII)):
-        return {}
-    date, hour, minute, second, half, zone = match.groups()
-    seconds = 3600 * (int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0))
-    seconds += 60 * int(minute or 0)
-    if zone and zone[0] in "+-":
-        seconds -= int(f"{zone[0]}1") * (3600 * int(zone[1:3]) + 60 * int(zone[3:].lstrip(":") or 0))
-    readings = {}
-    for day_first in (True, False):
-        try:
-            midnight = datetime(*_year_month_day(date, day_first), tzinfo=UTC)
-            readings[day_first] = midnight.timestamp() + seconds + float(second or 0)
-        except ValueError:
-            continue
-    return readings
-
-
-def _year_month_day(date: str, day_first: bool) -> tuple[int, int, int]:
-    digits = re.findall(r"\d+", date)
-    if named := re.search("|".join(_MONTHS), date):
-        day, month, year = digits[0], str(_MONTHS.index(named[0]) + 1), digits[1]
-    elif len(digits[0]) == 4:
-        year, month, day = digits
-    elif day_first or "." in date:  # where dates are written with dots, the day leads
-        day, month, year = digits
-    else:
-        month, day, year = digits
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX reads a two-digit year
-    return century + int(year), int(month), int(day)
+        raise unreadable(two_ways[0], f"may have the day or the month first{clash}. {_SAY_WHICH}")
+    return pa.array(dates.moments[bool(shown)], mask=dates.is_blank), shown

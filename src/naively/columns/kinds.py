@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively.arrays import Array, as_numpy
-from naively.columns.dates import looks_like_date
-from naively.columns.numbers import as_truths, looks_like_number
+from naively.columns.dates import as_iso_dates, looks_like_date
+from naively.columns.numbers import as_truths, cast_or_none, looks_like_number, without_blanks
 from naively.columns.reading import Kind, floats, is_string, read, spell_levels
 from naively.columns.table import Name, Table
 
@@ -22,6 +22,10 @@ _CODE_WORDS = _ID_WORDS | {"no", "nr", "number", "zip", "sku"}
 _LEAST_VARIETY_OF_IDS = 0.9
 # So many different phrases are text, however often some of them come again.
 _MANY_PHRASES = 300
+_HAS_NUMBER = r"\p{Nd}|^[-+]?(?i:inf|infinity)$"
+# TOP10 or CF-123, whose letters happen to be a currency's, and a version such as 3.9.12.
+_CODES = (r"[A-Za-z]+-?\d+", r"\d\.\d\d?\.\d\d")
+_SORT_CODE = r"\d\d?-\d\d?-\d\d"
 _UNSPACED_PAIR = r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}"
 
 
@@ -127,8 +131,11 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), as_numpy(counted.field("counts"))
     if has_family and as_truths(values) is not None:
         return Kind.NUMBER
-    if pc.any(pc.match_substring_regex(values, r"^[^a-zA-Z]*\d|^\s*[a-zA-Z]{3,9}[., ]+.*\d\d")).as_py():
-        if _nearly_all(looks_like_number(values), counts) and not _are_codes(values):
+    if as_iso_dates(values) is not None:
+        return Kind.DATE
+    filled = without_blanks(values)
+    if _nearly_all(pc.match_substring_regex(filled, _HAS_NUMBER), counts) and not _are_codes(filled, name):
+        if cast_or_none(filled, pa.float64()) is not None or _nearly_all(looks_like_number(values), counts):
             is_id = may_be_id and _numbers_are_ids(read(table, [name], Kind.NUMBER)[:, 0], name)
             return SetAside.ID if is_id else Kind.NUMBER
         if _nearly_all(looks_like_date(values), counts):
@@ -173,6 +180,8 @@ def _nearly_all(matches: pa.Array, counts: Array) -> bool:
     return bool(good.sum() >= 10 and (share <= 0.01 or (share <= 0.1 and bad.sum() <= 2)))
 
 
-def _are_codes(values: pa.Array) -> bool:
-    """Leading zeros mark postcodes and the like, whose digits are no quantity."""
-    return bool(pc.any(pc.match_substring_regex(values, r"^\s*0\d+\s*$")).as_py())
+def _are_codes(values: pa.Array, name: Name) -> bool:
+    """Whether their digits are no quantity and no date, though they could be read as one."""
+    patterns = [*_CODES, _SORT_CODE] if named_like_code(name) else _CODES
+    has_leading_zero = pc.any(pc.match_substring_regex(values, r"^0\d+$")).as_py()
+    return bool(has_leading_zero or pc.all(pc.match_substring_regex(values, f"^({'|'.join(patterns)})$")).as_py())

@@ -1,0 +1,120 @@
+"""Dates as people write them. Babel's formatters, strftime and typed cells are the independent answers."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from babel.dates import format_date
+from numpy.testing import assert_allclose
+
+import naively
+from naively import NaiveBayes
+from naively.columns.containers import as_table
+from naively.columns.dates import parse_dates
+from naively.columns.kinds import infer_kind
+from naively.columns.numbers import UnreadableCell
+from naively.columns.reading import Kind
+
+DAY = datetime(2020, 1, 8, tzinfo=UTC)
+MOMENTS = [DAY + timedelta(seconds=second) for second in random.Random(0).sample(range(10**8), 200)]
+LANGUAGES = "en en_GB de de_AT fr es pt it nl pl cs sk hr hu ro bg ru uk sv da nb fi et lv lt tr el he ar hi th vi id ca zh ja ko"
+
+
+def read(*cells, day_first=None):
+    return parse_dates(pa.array(cells, pa.large_string()), day_first)[0].to_pylist()
+
+
+def kind_of(cells, name="when"):
+    return infer_kind(as_table({name: cells, "other": ["x"] * len(cells)}), name)
+
+
+@pytest.mark.parametrize(
+    ("cell", "hours"),
+    [
+        *((cell, 0) for cell in ["2020.01.08.", "2020. 1. 8.", "08. 01. 2020", "8.1.2020 r.", "08Jan2020", "08JAN20"]),
+        *(
+            (cell, 0)
+            for cell in ["2020年01月08日", "２０２０年１月８日（水）", "2020년 1월 8일", "2020-Jan-08", "Jan-08-2020"]
+        ),
+        *((cell, 0) for cell in ["January 8th, 2020", "the 8th of January 2020", "8 de enero de 2020", "8 ЯНВ 2020"]),
+        *((cell, 10) for cell in ["Wed Jan 08 10:00:00 +0000 2020", "Wed Jan  8 10:00:00 2020", "20200108T100000Z"]),
+        *((cell, 10) for cell in ["08JAN2020:10:00:00", "08/Jan/2020:11:00:00 +0100", "08-JAN-20 10.00.00.000000 AM"]),
+        *((cell, 10) for cell in ["8 janv. 2020 à 10h00", "8. Januar 2020 um 10:00 Uhr", "10:00 08.01.2020"]),
+        *((cell, 10) for cell in ["2020年1月8日 10時00分", "2020-01-08 15:30+05:30", "2020-01-08 10:00 IST"]),
+        *((cell, 15) for cell in ["2020-01-08 10:00:00 EST", "Wed Jan 08 10:00:00 EST 2020", "Jan 8, 2020 at 3 p.m."]),
+        *((cell, 15) for cell in ["2020. 1. 8. 오후 3:00", "2020/1/8 下午3:00:00", "2020/01/08 4:00:00 PM GMT+1"]),
+        ("Wed Jan 08 2020 10:00:00 GMT-0500 (Eastern Standard Time)", 15),
+        ("08.01.2020 00:00:01:800", 0.0005),
+        ("2020-01-08 12:30 AM", 0.5),
+        ("mar, 7 ene 2020", -24),
+        ("8. Mrz 2020", 60 * 24),
+        ("8 FEVR 2020", 31 * 24),
+    ],
+)
+def test_a_date(cell, hours):
+    assert read(cell, "?", None) == [pytest.approx(DAY.timestamp() + 3600 * hours, abs=1e-4), None, None]
+    assert kind_of([cell] * 60) is Kind.DATE
+
+
+@pytest.mark.parametrize("form", ["medium", "long", "full"])
+@pytest.mark.parametrize("language", LANGUAGES.split())
+def test_dates_as_each_language_writes_them(language, form):
+    cells = [format_date(moment, form, language) for moment in MOMENTS]
+    assert kind_of(cells) is Kind.DATE
+    assert read(*cells) == [moment.timestamp() // 86_400 * 86_400 for moment in MOMENTS]
+
+
+@pytest.mark.parametrize(
+    "form", ["%d-%m-%y %H:%M:%S", "%m-%d-%y %I:%M:%S %p", "%m/%d/%Y %X", "%d.%m.%y %H.%M.%S", "%c", "%Y%m%d %H%M%S"]
+)
+def test_what_strftime_writes(form):
+    assert read(*(moment.strftime(form) for moment in MOMENTS)) == [moment.timestamp() for moment in MOMENTS]
+
+
+def test_the_order_is_asked_for():
+    assert kind_of(["08-01-20"] * 60) is Kind.DATE
+    with pytest.raises(UnreadableCell, match="day or the month first"):
+        read("08-01-20")
+    assert read("08-01-20", day_first=True) == read("01-08-20", day_first=False) == [DAY.timestamp()]
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d"])
+def test_a_short_year_in_front_is_not_taken_for_the_day(form):
+    with pytest.raises(UnreadableCell, match="year first"):
+        read(*(moment.strftime(form) for moment in MOMENTS))
+
+
+@pytest.mark.parametrize("cell", ["30 Feb 2020", "2020-01-08 25:61", "8 Baker 2020", "2020-13-01", "8 Jan Feb 2020"])
+def test_what_is_no_date_is_named(cell):
+    with pytest.raises(UnreadableCell, match="not a date") as caught:
+        read("8 Jan 2020", "9 Jan 2020", cell)
+    assert caught.value.row == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("sort code", "20-11-{}"),
+        ("version", "3.9.{}"),
+        ("phone", "{} 34 5678"),
+        ("host", "10.1.10.{}"),
+        ("invoice", "INV-2020-{}"),
+        ("address", "{} Baker 2020"),
+        ("clock", "10:11:{}"),
+    ],
+)
+def test_codes_are_no_dates(name, spelling):
+    assert kind_of([spelling.format(10 + row % 18) for row in range(100)], name) is not Kind.DATE
+
+
+@pytest.mark.parametrize("form", ["dd-MM-yy", "d MMMM y"])
+def test_a_row_alone_is_read_as_in_training(run, form):
+    days = [moment.date() for moment in MOMENTS]
+    cells, labels = [format_date(day, form, "fr") for day in days], [int(day.month > 6) for day in days]
+    Path("days.csv").write_text("day,label\n" + "".join(map("{},{}\n".format, cells, labels)), "utf-8")
+    run("train", "days.csv", "--no-tune")
+    model, expected = naively.load("days.naively"), NaiveBayes(tune=False).fit({"day": days}, labels)
+    alone = [model.predict_proba([{"day": cell}])[0] for cell in cells[:40]]
+    assert_allclose(alone, expected.predict_proba({"day": days[:40]}))
