@@ -12,6 +12,20 @@ from naively.cli.messages import announce_compiling, progress, tell
 
 Command = Callable[..., Any]
 
+# The options that a request takes as they are.
+_REQUESTED = (
+    "names",
+    "delimiter",
+    "quotes",
+    "header_rows",
+    "footer_rows",
+    "missing",
+    "encoding",
+    "decimal",
+    "sheet",
+    "is_lines",
+)
+
 target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Write all of it as JSON.")
 recipe_option = click.option("--recipe", is_flag=True, help="Show the weights that each column is made of.")
@@ -41,31 +55,42 @@ def _encoding(_: object, __: object, given: str | None) -> str | None:
     return given and codecs.lookup(given).name
 
 
+def _listed(_: object, __: object, given: str | None) -> list[str] | None:
+    return None if given is None else [item.strip() for item in given.split(",")]
+
+
 def reads_data(command: Command) -> Command:
     """Adds the options that say how to read a data file. The command gets them as one `request`."""
 
-    @click.option("--names", metavar="A,B,...", help="The columns of a file that has no header.")
+    @click.option("--names", metavar="A,B,...", callback=_listed, help="The columns of a file that has no header.")
     @click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="The separator, if it is guessed wrongly.")
+    @click.option(
+        "--quotes",
+        type=click.Choice(["double", "backslash", "none"]),
+        help='How a quoted cell holds a quote, as "" or as \\"; or none if no cell is quoted.',
+    )
+    @click.option("--header-rows", type=click.IntRange(1), metavar="N", help="The rows of the header, names included.")
+    @click.option("--footer-rows", type=click.IntRange(0), metavar="N", help="The rows at the end that are not data.")
+    @click.option(
+        "--missing",
+        metavar="A,B,...",
+        callback=_listed,
+        help='The marks for a missing value, in place of NA, ? and the like. With "", only empty cells are missing.',
+    )
     @click.option("--encoding", metavar="NAME", callback=_encoding, help="The encoding, if it is guessed wrongly.")
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
     @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/2024.")
     @click.option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")
-    @click.option("--lines", is_flag=True, help="Each line is one text to predict.")
+    @click.option("--lines", "is_lines", is_flag=True, help="Each line is one text to predict.")
     @wraps(command)
-    def with_request(names: str | None, delimiter: Any, encoding: Any, decimal: Any, dates: Any, **others: Any) -> Any:
-        from dataclasses import replace
-
+    def with_request(dates: str | None, **others: Any) -> Any:
         from naively.readers.request import Request
 
         announce_compiling()
-        listed = None if names is None else [name.strip() for name in names.split(",")]
-        spelling = Request(
-            (), listed, delimiter, encoding, decimal, dates and dates == "day-first", others.pop("sheet")
-        )
+        given = {name: others.pop(name) for name in _REQUESTED}
+        day_first = None if dates is None else dates == "day-first"
         with progress() as advance:
-            return command(
-                request=replace(spelling, is_lines=others.pop("lines"), advance=advance, tell=tell), **others
-            )
+            return command(request=Request(**given, day_first=day_first, advance=advance, tell=tell), **others)
 
     return with_request
 

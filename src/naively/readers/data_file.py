@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively.columns.cells import to_arrow
-from naively.columns.numbers import BLANKS, decimal_mark
+from naively.columns.numbers import BLANKS, decimal_mark, without_blanks
 from naively.columns.reading import is_string
 from naively.columns.table import Origin, Table, fold_name
 from naively.columns.tidying import tidied, where
@@ -72,14 +72,18 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
     if path == "-" or file.is_fifo() or file.is_char_device():
         file = Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
     about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
-    decimal, skipped, is_first = request.decimal, 0, True
+    skipped = 0
+    # The decimal mark that each file has shown so far.
+    decimals: dict[str | None, str | None] = {}
     try:
         for rows in _ahead(_joined(read_rows(file, about_file), request.batch_bytes)):
             kept = _without_empty_rows(rows)
-            skipped += len(rows.numbers) - len(kept.numbers)
-            if decimal is None and kept.are_typed_in and (is_first or kept.decimal is None):
-                decimal = decimal_mark(column[:_ROWS_TO_JUDGE].combine_chunks() for column in kept.cells.columns)
-            is_first = False
+            skipped += rows.n_empty + len(rows.numbers) - len(kept.numbers)
+            decimal = request.decimal or decimals.get(kept.source)
+            if decimal is None and kept.are_typed_in and (kept.source not in decimals or kept.decimal is None):
+                typed = kept.cells[:_ROWS_TO_JUDGE].drop_columns(list(kept.numeric))
+                decimal = decimal_mark(column.combine_chunks() for column in typed.columns)
+            decimals[kept.source] = decimal
             spelling = decimal or kept.decimal, request.day_first, request.decimal is not None
             yield _as_batch(kept, Origin(kept.source or name, kept.numbers, True, *spelling), request)
             if request.advance:
@@ -101,12 +105,18 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
     def join() -> Rows:
         # Columns are made contiguous here, on the reading thread, so that their user need not wait for it.
         cells = pa.concat_tables([rows.cells for rows in waiting]).combine_chunks()
-        return replace(waiting[0], cells=cells, numbers=np.concatenate([rows.numbers for rows in waiting]))
+        return replace(
+            waiting[0],
+            cells=cells,
+            numbers=np.concatenate([rows.numbers for rows in waiting]),
+            numeric=frozenset.intersection(*(rows.numeric for rows in waiting)),
+            n_empty=sum(rows.n_empty for rows in waiting),
+        )
 
     waiting: list[Rows] = []
     size = 0
     for rows in pieces:
-        if waiting and rows.source != waiting[0].source:
+        if waiting and (rows.source != waiting[0].source or _clash(rows, waiting[0])):
             yield join()
             waiting, size = [], 0
         waiting.append(rows)
@@ -117,30 +127,56 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
         yield join()
 
 
+def _clash(rows: Rows, other: Rows) -> bool:
+    """Whether one has fractions as numbers in a column that the other has as text, perhaps with another mark."""
+    return any(
+        _has_points((rows if name in rows.numeric else other).cells.column(name))
+        for name in rows.numeric ^ other.numeric
+    )
+
+
+def _has_points(column: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring(column, ".")).as_py())
+
+
 def _without_empty_rows(rows: Rows) -> Rows:
     if not rows.are_typed_in:
         return rows
-    # Joining files end to end leaves their headers among the rows.
-    columns, names = rows.cells.columns, rows.cells.column_names
-    first = pc.utf8_trim_whitespace(columns[at := int(np.argmin([column.nbytes for column in columns]))])
-    suspects = where(pc.or_(pc.equal(first, ""), pc.equal(first, names[at])))
+    columns = rows.cells.columns
+    # Joining files end to end leaves their headers among the rows. In a lone column, its name may be a value.
+    headers = [rows.cells.column_names, *rows.headers] if len(columns) > 1 else []
+    unwanted = [[cell.strip() for cell in row] for row in ([""] * len(columns), *headers)]
+    smallest = int(np.argmin([column.nbytes for column in columns]))
+    marks = pa.array({row[smallest] for row in unwanted}, pa.large_string())
+    suspects = where(pc.is_in(pc.utf8_trim_whitespace(columns[smallest]), marks))
     if not len(suspects):
         return rows
     cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]
-    is_empty = reduce(pc.and_, (pc.equal(column, "") for column in cells))
-    is_header = reduce(pc.and_, (pc.equal(column, name) for column, name in zip(cells, names, strict=True)))
-    empty = suspects[where(pc.or_(is_empty, is_header) if len(names) > 1 else is_empty)]
-    kept = np.delete(np.arange(len(rows.numbers)), empty)
-    return replace(rows, cells=rows.cells.take(kept), numbers=rows.numbers[kept])
+    is_unwanted = reduce(pc.or_, (reduce(pc.and_, map(pc.equal, cells, row)) for row in unwanted))
+    dropped = suspects[where(is_unwanted)]
+    return rows.take(np.delete(np.arange(len(rows.numbers)), dropped)) if len(dropped) else rows
 
 
 def _as_batch(rows: Rows, origin: Origin, request: Request) -> Batch:
     def fetch(position: int) -> pa.Array:
-        column = to_arrow(rows.cells.column(names[position]), names[position])
-        if not is_string(column.type) or names[position] in rows.texts:
+        name = names[position]
+        column = to_arrow(rows.cells.column(name), name)
+        if not is_string(column.type) or name in rows.texts:
             return column
-        is_left = fold_name(names[position]) in request.untidied
-        return column if is_left else tidied(column, BLANKS if rows.are_typed_in else [""])
+        is_target = request.target is not None and fold_name(name) == fold_name(request.target)
+        # Where the file declares its values, "NA" among them is one.
+        is_declared = name in rows.categories or not rows.are_typed_in
+        if request.missing is not None:
+            column = tidied(column, ["", *request.missing])
+        elif fold_name(name) in request.untidied:
+            return column
+        elif is_declared:
+            column = tidied(column, [""])
+        else:
+            column = tidied(column, ["", *(mark for mark in BLANKS if not (is_target and mark in request.labels))])
+        if name in rows.numeric and name not in rows.categories and not is_target and _has_points(column):
+            return without_blanks(column).cast(pa.float64())
+        return column
 
     names = [name for name in rows.cells.column_names if name not in rows.asides]
     return Batch(

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import chardet
@@ -11,13 +12,21 @@ import pyarrow as pa
 from pyarrow import csv
 
 from naively.errors import InputError
+from naively.readers.dialect import Dialect
+from naively.readers.footers import find_footer, without_rows
 from naively.readers.layout import Layout, find_layout
 from naively.readers.request import Request, Rows
+from naively.readers.swallowed import find_swallowed
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 LONGEST_ROW = 1 << 22
 _SAMPLE = 1 << 20
-_CLOSING = "\x02end of block\x03"
+# Ordinary ASCII, such as "Car+Bus-Pass" or "~{name~}", is often valid in these.
+_LIKE_ASCII = ("utf-7", "hz")
+# So much of a block waits for the next, so that the last has the whole footer and rows to compare it with.
+_SHARE_HELD_BACK = 1 / 16
+_END_OF_FILE_MARK = "\x1a"
+_CHARACTERS_SHOWN = 80
 
 
 def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
@@ -29,7 +38,8 @@ def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
         end = sample.rfind(b"\n") if b"\n" in sample else sample.rfind(b" ")
         sample = sample[: end - end % 4 * (b"\0" in sample)]
     if (encoding := request.encoding) is None:
-        guess = chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False)["encoding"]
+        found = chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False, exclude_encodings=_LIKE_ASCII)
+        guess = found["encoding"]
         encoding = "utf-8" if guess is None or guess in ("ascii", "utf-8-sig") else guess
         if encoding != "utf-8":
             request.tell(
@@ -40,85 +50,130 @@ def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
 
 def read_delimited(open_file: Opener, sample: str, encoding: str, is_whole: bool, request: Request) -> Iterator[Rows]:
     layout = find_layout(sample, is_whole, request)
-    if titles := layout.header.titles:
-        request.tell(f"has {titles} line(s) above the table, which were skipped.")
     with open_file() as file:
         stream = pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf8")
         before = sample[: layout.characters_before].encode()
         if before and stream.read(len(before)).startswith(codecs.BOM_UTF8):
             stream.read(len(codecs.BOM_UTF8))
-        yield from _rows(stream, layout)
+        yield from _rows(stream, layout, request)
 
 
-def _rows(stream: Any, layout: Layout) -> Iterator[Rows]:
+def _rows(stream: Any, layout: Layout, request: Request) -> Iterator[Rows]:
     """Blocks are cut here, since Arrow's own streaming reads far ahead and can hang at exit after an error."""
+    dialect = layout.dialect
+    held_back = int(LONGEST_ROW * _SHARE_HELD_BACK)
     waiting, done, is_last = b"", layout.header.rows_before, False
     while not is_last:
-        waiting += (more := stream.read(LONGEST_ROW))
-        is_last = len(more) < LONGEST_ROW
-        for cut in [len(waiting)] if is_last else _cuts(waiting, layout.is_quoted):
-            if parsed := _parse(memoryview(waiting)[:cut], layout, done):
-                break
-        else:
-            problem = (
-                "has a quote that is never closed" if is_last else f"is longer than the limit of {LONGEST_ROW >> 20} MB"
-            )
-            raise InputError(f"a row after row {done} {problem}.")
-        rows, done = parsed
+        waiting += (more := stream.read(LONGEST_ROW - held_back))
+        is_last = len(more) < LONGEST_ROW - held_back
+        if is_last:
+            waiting = waiting.removesuffix(_END_OF_FILE_MARK.encode())
+            waiting += b"\n" if waiting and not waiting.endswith(b"\n") else b""
+        waiting = dialect.unpadded(waiting)
+        end = len(waiting) if is_last else len(waiting) - held_back
+        cut = dialect.whole_rows(waiting, end)
+        is_stuck = cut < end if is_last else end - cut >= LONGEST_ROW
+        is_first = done == layout.header.rows_before
+        rows, ragged = _parse(waiting, cut, layout, done)
+        done += len(rows.numbers) + len(ragged)
+        if dialect.is_quoted and request.quotes is None and b'"' in waiting:
+            _refuse_swallowed(rows, dialect, "\n" if b"\n" in waiting else "\r")
+        if is_last and not is_stuck:
+            rows, ragged = _without_footer(rows, ragged, dialect, request, is_first)
+        rows = _with_empty_rows(rows, ragged, dialect)
         waiting = waiting[cut:]
+        if is_stuck:
+            raise InputError(f"row {done + 1} {_why_stuck(waiting, dialect, is_last)}")
         yield rows
 
 
-def _cuts(block: bytes, is_quoted: bool) -> Iterator[int]:
-    """Where the block's last whole row may end. Counting quotes nearly always tells, but a stray one misleads."""
-    line_end = b"\n" if b"\n" in block else b"\r"
-    last = block.rfind(line_end) + 1
-    for wanted in (0, 1) if is_quoted else ():
-        cut, quotes = last, np.count_nonzero(np.frombuffer(block, np.uint8, last) == ord('"'))
-        while cut and quotes % 2 != wanted:
-            cut, before = block.rfind(line_end, 0, cut - 1) + 1, cut
-            quotes -= block.count(b'"', cut, before)
-        yield from [cut] * bool(cut)
-    yield from [last] * bool(last)
+def _parse(block: bytes, cut: int, layout: Layout, done: int) -> tuple[Rows, dict[int, str]]:
+    """The rows before `cut`; and by their number, the texts of those with too few or too many cells."""
+    names, dialect = layout.header.names, layout.dialect
+    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+    ragged: dict[int, str] = {}
 
-
-def _parse(rows: memoryview, layout: Layout, done: int) -> tuple[Rows, int] | None:
-    """The rows, and the number of the last one; or None if the block ends within quotes."""
-    names, skipped = layout.header.names, []
-
-    def skip(row: Any) -> str:
-        skipped.append(row)
+    def set_aside(row: Any) -> str:
+        ragged[done + row.number] = row.text
         return "skip"
 
-    # An open quote swallows this closing row.
-    closing = "\n" * (bytes(rows[-1:]) not in b"\r\n") + _CLOSING + layout.delimiter * (len(names) - 1) + "\n"
-    block = b"".join([rows, closing.encode()])
     if not block.isascii():
-        block.decode()  # Python's error is the one that the caller explains
-    table = csv.read_csv(
-        pa.BufferReader(block),
-        # Arrow numbers the rows only when it reads on one thread.
-        csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
-        csv.ParseOptions(
-            delimiter=layout.delimiter,
-            quote_char='"' if layout.is_quoted else False,
-            escape_char=layout.escape or False,
-            newlines_in_values=layout.is_quoted,
-            ignore_empty_lines=False,
-            invalid_row_handler=skip,
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        str(memoryview(block)[:cut], "utf-8")  # Python's error is the one that the caller explains
+    table = pa.Table.from_batches([], schema)
+    if cut:
+        table = csv.read_csv(
+            pa.BufferReader(memoryview(block)[:cut]),
+            # Arrow numbers the rows only when it reads on one thread.
+            csv.ReadOptions(column_names=names, block_size=cut + 1, use_threads=False),
+            csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char='"' if dialect.is_quoted else False,
+                escape_char=dialect.escape or False,
+                newlines_in_values=dialect.is_quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(column_types=schema, check_utf8=False),
+        )
+    numbers = np.arange(done + 1, done + 1 + table.num_rows + len(ragged))
+    numbers = np.delete(numbers, [number - done - 1 for number in ragged])
+    decimal = None if dialect.delimiter == ";" else "."
+    return Rows(table, numbers, are_typed_in=True, decimal=decimal, headers=layout.header.rows), ragged
+
+
+def _without_footer(
+    rows: Rows, ragged: dict[int, str], dialect: Dialect, request: Request, is_whole: bool
+) -> tuple[Rows, dict[int, str]]:
+    cells = {number: next(dialect.records(text), ([], 0))[0] for number, text in ragged.items()}
+    footer = find_footer(rows, cells, request, is_whole)
+    # A note may run over several lines, but so do the rows that a stray quote has joined.
+    if request.footer_rows is None:
+        footer -= {number for number, text in ragged.items() if _holds_rows(text, dialect, rows.cells.num_columns)}
+    return without_rows(rows, footer), {number: text for number, text in ragged.items() if number not in footer}
+
+
+def _holds_rows(text: str, dialect: Dialect, width: int) -> bool:
+    return sum(line.count(dialect.delimiter) == width - 1 for line in text.splitlines()) > 1
+
+
+def _with_empty_rows(rows: Rows, ragged: dict[int, str], dialect: Dialect) -> Rows:
+    """A row of another width is an error, unless it holds nothing. Then it is counted with the other empty ones."""
+    for number, text in ragged.items():
+        if text.strip(f"{dialect.delimiter} \t{_END_OF_FILE_MARK}"):
+            raise InputError(f"row {number} {_why_ragged(text, dialect, rows.cells.num_columns)}")
+    return replace(rows, n_empty=len(ragged))
+
+
+def _why_ragged(text: str, dialect: Dialect, width: int) -> str:
+    cells, _ = next(dialect.records(text))
+    if dialect.is_quoted and len(text.splitlines()) > 1:
+        cure = "It runs over several lines, so look for a stray quote"
+    elif not dialect.is_quoted and '"' in text:
+        cure = "If its cells are quoted, give --quotes double. Or else look for a stray quote"
+    elif len(cells) > width:
+        cure = "Put quotes around cells that hold the separator, remove the row, or give --delimiter"
+    else:
+        cure = "Complete or remove the row, give --delimiter, or skip the file's last rows with --footer-rows"
+    return (
+        f"has {len(cells)} cell(s), but there are {width} columns, separated by {dialect.delimiter!r}: "
+        f"{text[:_CHARACTERS_SHOWN]!r}. {cure}."
     )
-    if not table.num_rows or table.column(0)[-1].as_py() != _CLOSING:
-        return None
-    for row in skipped:
-        if row.text.strip(f"{layout.delimiter} \t\x1a"):
-            cause = "Put quotes around cells that hold the separator" if layout.is_quoted else "Look for a stray quote"
-            raise InputError(
-                f"row {done + row.number} has {row.actual_columns} cell(s), but there are {row.expected_columns} "
-                f"columns, separated by {layout.delimiter!r}: {row.text[:80]!r}. "
-                f"{cause}, complete or remove the row, or give --delimiter."
-            )
-    total = table.num_rows - 1 + len(skipped)
-    numbers = done + 1 + np.delete(np.arange(total), [row.number - 1 for row in skipped])
-    return Rows(table[:-1], numbers, are_typed_in=True, decimal=None if layout.delimiter == ";" else "."), done + total
+
+
+def _why_stuck(rest: bytes, dialect: Dialect, is_last: bool) -> str:
+    start = rest[:_CHARACTERS_SHOWN].splitlines()[0].decode(errors="ignore")
+    cure = "If no cell of the file is quoted, give --quotes none."
+    if not dialect.is_unfinished(rest):
+        return f"has a stray quote: {start!r}. Remove it, or double it within a quoted cell. {cure}"
+    if is_last:
+        return f"has a quote that is never closed: {start!r}. Close or remove it. {cure}"
+    return f"is longer than the limit of {LONGEST_ROW >> 20} MB, or has a quote that is not closed within it."
+
+
+def _refuse_swallowed(rows: Rows, dialect: Dialect, line_end: str) -> None:
+    if found := find_swallowed(rows.cells, dialect.delimiter, line_end):
+        place, lines = found
+        raise InputError(
+            f"row {rows.numbers[place]} has a quote that makes one cell of {lines:,} lines, which look like rows. "
+            f"If they are, remove the quote or give --quotes none. If not, give --quotes {dialect.quotes}."
+        )

@@ -1,11 +1,12 @@
 """What a command knows before it reads a data file, and what a format's reader hands back."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from naively.arrays import Array
+from naively.readers.dialect import Quotes
 
 Item = TypeVar("Item")
 
@@ -26,6 +27,15 @@ class Request:
     is_lines: bool = False
     # The folded names of columns whose cells are not to be tidied, since a model knows how it spells them.
     untidied: Container[str] = ()
+    # The column of labels, and those that a model knows already.
+    target: str | None = None
+    labels: Container[str] = ()
+    # What is guessed unless it is given: the quoting, and how many rows the header and the footer have.
+    quotes: Quotes | None = None
+    header_rows: int | None = None
+    footer_rows: int | None = None
+    # The marks for a missing value, in place of the usual ones. An empty cell is always one.
+    missing: Sequence[str] | None = None
     batch_bytes: int = 7 << 20
     # (i, n) takes every nth batch from the ith.
     share: tuple[int, int] = (0, 1)
@@ -51,6 +61,15 @@ class Rows:
     asides: tuple[str, ...] = ()
     # The file that the rows came from, where the path that was asked for holds several.
     source: str | None = None
+    # Columns that the file holds as numbers, so that their cells have a decimal point whatever the others have.
+    numeric: frozenset[str] = frozenset()
+    # The rows of the header as the file spells them, by which their copies are known.
+    headers: Sequence[Sequence[str]] = ()
+    # Empty lines that were met among these rows, and have no cells here.
+    n_empty: int = 0
+
+    def take(self, places: Array) -> Self:
+        return replace(self, cells=self.cells.take(places), numbers=self.numbers[places])
 
 
 def in_pieces(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,9 +14,11 @@ from naively import threads
 from naively.arrays import Array
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.cells import spell
+from naively.columns.numbers import BLANKS
 from naively.columns.reading import Kind, is_string, read, spelled
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Table, fold_name
+from naively.columns.tidying import where
 from naively.errors import InputError, suggest
 from naively.model.model import Model
 from naively.readers.data_file import Batch, expand, read_batches
@@ -51,7 +54,13 @@ class Reader:
         is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
         self._text_column = str(model.schema.needed[0]) if is_one_text else None
         self._categories = {name: Categories(known.snapshot()) for name, known in model.categories().items()}
-        self.request = replace(request, wanted=wanted, untidied=set(map(fold_name, self._categories)))
+        self.request = replace(
+            request,
+            wanted=wanted,
+            untidied=set(map(fold_name, self._categories)),
+            target=model.target,
+            labels=set(BLANKS).intersection(model.classes.tolist()),
+        )
         self._most_rows = _MOST_PROBABILITIES // max(len(model.classes), 1)
         self._spellings: dict[Name | None, Spellings] = {}
         self._to_report = reports_spellings
@@ -69,26 +78,32 @@ class Reader:
                 table = replace(table, names=[self._text_column, *table.names[1:]])
             if isinstance(self._model.schema.names, range) and self._model.target and not needs_labels:
                 table = table.drop(self._model.target)
+            yield replace(batch, table=replace(table, respell=partial(self._respell, table, needs_labels)))
 
-            def respell(name: Name, column: pa.Array, decimal: str | None = table.origin.decimal) -> pa.Array:
-                if not needs_labels and decimal != ",":  # scoring allows for other spellings itself
-                    return column
-                if name in self._categories:
-                    column = self._categories[name].as_known(spelled(column))
-                return self._spellings_of(name).respell(column, decimal)
-
-            yield replace(batch, table=replace(table, respell=respell))
+    def _respell(self, table: Table, is_learning: bool, name: Name, column: pa.Array) -> pa.Array:
+        decimal = table.origin.decimal
+        if not is_learning and decimal != ",":  # scoring allows for other spellings itself
+            return column
+        if name in self._categories:
+            cells = spelled(column)
+            column = self._categories[name].as_known(cells)
+            # There, a new value such as "NA" is taken for a gap. The user or the file may have said that it is none.
+            if self.request.missing is not None or fold_name(name) in map(fold_name, table.categories):
+                column = pc.coalesce(column, cells)
+        return self._spellings_of(name).respell(column, decimal)
 
     def examples(self, paths: Sequence[str], weight_column: str | None = None) -> Iterator[Examples]:
         """The rows that have a label."""
         assert self._model.target is not None
         unlabelled = labelled = 0
+        cure = ""
         path = paths[0] if len(paths) == 1 else "The data"
         for batch in self.batches(paths, needs_labels=True):
             table = batch.table
             target = find_column(table, self._model.target)
             if (column := table.column(target)).null_count:
                 unlabelled += column.null_count
+                cure = cure or _cure_for_marks(batch, target)
                 table = table.take(np.flatnonzero(~null_mask(column)))
             if table.n_rows:
                 labelled += table.n_rows
@@ -98,10 +113,10 @@ class Reader:
                     table = table.drop(name)
                 yield Examples(table.drop(target), labels, weights)
         if not labelled and self.request.share == (0, 1):
-            raise InputError(f'{path} has no rows with a label in "{self._model.target}".')
+            raise InputError(f'{path} has no rows with a label in "{self._model.target}".{cure}')
         if unlabelled:
             self.request.tell(
-                f'{path} has {unlabelled:,} row(s) with no label in "{self._model.target}", which were left out.'
+                f'{path} has {unlabelled:,} row(s) with no label in "{self._model.target}", which were left out.{cure}'
             )
 
     def _labels(self, table: Table, target: Name) -> pa.Array:
@@ -140,6 +155,17 @@ class Reader:
                 )
 
         return report
+
+
+def _cure_for_marks(batch: Batch, target: Name) -> str:
+    """What to do if a label was lost for looking like a mark for a missing value."""
+    cells = batch.raw.column(target) if target in batch.raw.column_names else None
+    if cells is None or not is_string(cells.type):
+        return ""
+    marks = pc.unique(cells.take(where(batch.table.column(target).is_null()))).drop_null().to_pylist()
+    return next(
+        (f' If "{mark.strip()}" is a label, give --missing "".' for mark in marks if mark.strip().isalpha()), ""
+    )
 
 
 def _pieces(batch: Batch, most_rows: int) -> Iterator[Batch]:
