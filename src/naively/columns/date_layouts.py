@@ -10,7 +10,7 @@ Span = tuple[int, int]
 FULL_YEAR = 4
 # A weekday and a month. More, around two small numbers, make a sentence.
 _MOST_WORDS_OF_SHORT_DATE = 2
-_HALVES = r"(?i:[ap]\.? ?m\b\.?)"
+_HALVES = r"(?i:[ap]\.? ?m(?![a-y])\.?)"
 _AFTERNOONS = ("p", "P", "午後", "下午", "오후")
 _CLOCK = (
     r"(?P<half_before>午前|午後|上午|下午|오전|오후)? ?(?<![0.])(?P<hour>00?)"
@@ -19,7 +19,7 @@ _CLOCK = (
     rf"|(?= ?{_HALVES}))"
 )
 _ZONE = (
-    r"(?: ?(?P<zone>[A-Z]{2,5}\b|[Zz]\b|utc|gmt))?"
+    r"(?: ?(?P<zone>[A-Z]{2,5}\b|[Zz]\b|(?i:utc|gmt)))?"
     r"(?: ?(?P<zone_sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?(?: [A-Z]{3,5}| ?\(\D+\))?"
 )
 _TIMES = (

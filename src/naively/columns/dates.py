@@ -153,7 +153,7 @@ def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = Fa
         row = max(failed.argmax() for failed in failures.values())
         raise unreadable(row, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
     if day_first is None and dates.may_start_with_year():
-        cure = "If it has, write the years with four digits. If not, give --dates day-first or --dates month-first."
+        cure = f"If it has, write the years with four digits. If not, the day or the month is first. {_SAY_WHICH}"
         raise unreadable(dates.is_blank.argmin(), f"may have the year first. {cure}")
     two_ways = np.flatnonzero(np.abs(dates.moments[True] - dates.moments[False]) > 0)
     shown = possible[0] if len(possible) == 1 else day_first if len(two_ways) else None

@@ -24,7 +24,7 @@ _OTHER_GROUPING = " '"
 _MOST_SPELLINGS = 8
 # In Rs.50 the dot ends an abbreviation, and in $.50 it starts the number.
 _BEFORE = r"\D*[A-Za-z/\x{370}-\x{1fff}]\.|\D*?"
-_DIGITS = r"[.,]?\d(?:[\d., ']*\d)?(?:\.?[eE][-+]?\d+)?|(?i:infinity|inf)"
+_DIGITS = r"[.,]?\d(?:[\d., ']*\d)?(?:[.,]?[eE][-+]?\d+)?|(?i:infinity|inf)"
 # A unit may end in a power, as m2 does.
 _PARTS = rf"^(?P<before>{_BEFORE})(?P<digits>{_DIGITS})(?P<after>\D*|\D*m[23])$"
 
