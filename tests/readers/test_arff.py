@@ -46,7 +46,21 @@ def test_a_row(read, line, expected):
 
 
 @pytest.mark.parametrize(
-    "line", ["1,2,z", "1,,p", "1,2,p,4", "{1 4, 2 q", "{5 1}", "{1}", "{1 1, 1 2}", "{x 1}", "1,2,'p", "{", "{2}, {2}"]
+    "line",
+    [
+        "1,2,z",
+        "1,x,p",
+        "1,,p",
+        "1,2,p,4",
+        "{1 4, 2 q",
+        "{5 1}",
+        "{1}",
+        "{1 1, 1 2}",
+        "{x 1}",
+        "1,2,'p",
+        "{",
+        "{2}, {2}",
+    ],
 )
 def test_a_bad_row_is_named(read, line):
     with pytest.raises(InputError, match="line 7"):

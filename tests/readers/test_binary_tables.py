@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from naively.columns.reading import Kind, read
+from naively.readers.data_file import read_batches
 from naively.readers.formats import read_rows
 from naively.readers.request import Request
 
@@ -58,6 +60,20 @@ def test_cut_short_or_compressed_it_gets_a_message(run, frame, saving):
     Path("packed").write_bytes(gzip.compress(whole))
     assert "Error: " in run("train", "cut", "--target", "team", fails=True).stderr
     assert "Unpack it" in run("train", "packed", "--target", "team", fails=True).stderr
+
+
+@pytest.mark.parametrize("saving", ["SQLite", "JSON", "JSON columns", "ARFF"])
+def test_a_number_keeps_its_point_beside_text_with_commas(tmp_path, saving):
+    path = tmp_path / "data"
+    frame = pd.DataFrame({"size": ["3,5", "4,25"], "x": [1.375, 2.125]})
+    if saving == "SQLite":
+        database(path, rows=frame)
+    elif saving == "ARFF":
+        path.write_text("@relation r\n@attribute size string\n@attribute x real\n@data\n'3,5',1.375\n'4,25',2.125\n")
+    else:
+        frame.to_json(path, orient="records" if saving == "JSON" else "columns")
+    (batch,) = read_batches(str(path), Request())
+    assert read(batch.table, ["x"], Kind.NUMBER)[:, 0].tolist() == [1.375, 2.125]
 
 
 def test_uuids_and_bytes_of_fixed_size(run):

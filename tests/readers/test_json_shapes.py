@@ -119,6 +119,14 @@ def test_lists_that_are_not_read_are_counted_and_can_be_chosen(read):
     assert read(text, sheet="test") == [{"y": "a"}] * 2
 
 
+def test_numbers_stay_as_typed_and_lists_are_words(read):
+    text = '[{"x": 1.10, "tags": ["a", 7], "deep": {"n": [1]}}, {"x": "n/a", "tags": true, "deep": null}]'
+    assert read(text) == [
+        {"x": "1.10", "tags": "a 7", "deep": '{"n": ["1"]}'},
+        {"x": "n/a", "tags": "true", "deep": ""},
+    ]
+
+
 def test_bare_values_take_names(read):
     assert read('[[1, "a"], [2, "b"]]', names=["x", "y"]) == [{"x": "1", "y": "a"}, {"x": "2", "y": "b"}]
 
@@ -138,7 +146,7 @@ def test_bare_values_take_names(read):
         pytest.param(
             "\n".join(f'{{"k{row}": 1, "y": "a"}}' for row in range(10_000)), "different keys", id="rare keys"
         ),
-        pytest.param(json.dumps([dict.fromkeys(range(20_001), 1)]), "limit of 20,000", id="wide"),
+        pytest.param(json.dumps([dict.fromkeys(range(10_001), 1)]), "limit of 10,000", id="wide"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, said):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from naively.columns.numbers import BLANKS
 from naively.errors import InputError, listing
 from naively.readers.layout import unique_names
 from naively.readers.lines import Line, line_pieces
@@ -19,11 +20,12 @@ _NOT_PLAIN = re.compile(r"""[%{}'"\0- ]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _INDEX = r"[0-9]{1,9}"
 _MISSING = "?"
-# With what each means where a sparse row leaves it out.
-_PLAIN_TYPES = {"numeric": "0", "integer": "0", "real": "0", "string": ""}
+_NUMERIC_TYPES = ("numeric", "integer", "real")
+_NUMBER = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?|Infinity|inf)", re.ASCII)
 # The fields of Java's SimpleDateFormat that strptime has too.
 _DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
 _DATE_FIELDS |= {"HH": "%H", "H": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "Z": "%z"}
+_ISO_DATE = "yyyy-MM-dd"
 _DATE_PIECE = r"'([^']*)'|(([a-zA-Z])\3*)|(.)"
 
 
@@ -32,6 +34,7 @@ class Attribute:
     name: str
     # What a sparse row means by leaving it out.
     zero: str
+    is_numeric: bool = False
     declared: frozenset[str] | None = None
     date_format: str | None = None
 
@@ -44,13 +47,15 @@ def read_arff(lines: Iterator[Line]) -> Iterator[Rows]:
     attributes = list(_header(lines))
     names = unique_names([*(attribute.name for attribute in attributes), WEIGHT])
     nominal = tuple(name for name, attribute in zip(names, attributes, strict=False) if attribute.declared is not None)
+    numeric = frozenset(name for name, attribute in zip(names, attributes, strict=False) if attribute.is_numeric)
     zeros = [attribute.zero for attribute in attributes]
     for piece in line_pieces(lines, len(names)):
         rows = {number: _row(number, tokens, zeros) for number, line in piece if (tokens := _tokens(number, line))}
         *columns, weights = list(zip(*rows.values(), strict=True)) or [()] * len(names)
         numbers = list(rows)
         cells = [_cells(attribute, column, numbers) for attribute, column in zip(attributes, columns, strict=True)]
-        yield columns_as_rows(names, [*cells, weights], numbers, categories=nominal, asides=(WEIGHT,))
+        found = columns_as_rows(names, [*cells, weights], numbers, categories=nominal, asides=(WEIGHT,))
+        yield replace(found, numeric=numeric)
 
 
 def _tokens(number: int, line: str) -> list[str]:
@@ -87,8 +92,10 @@ def _attribute(number: int, tokens: list[str]) -> Attribute:
         return Attribute(name, tokens[2] if values else _MISSING, declared=frozenset(values))
     if kind.lower() == "date":
         return Attribute(name, _MISSING, date_format=_strptime_format(details[0]))
-    if kind.lower() in _PLAIN_TYPES:
-        return Attribute(name, _PLAIN_TYPES[kind.lower()])
+    if kind.lower() == "string":
+        return Attribute(name, _MISSING)
+    if kind.lower() in _NUMERIC_TYPES:
+        return Attribute(name, "0", is_numeric=True)
     if kind.lower() == "relational":
         raise InputError(f'"{name}" holds a table in each row. Flatten it with Weka\'s MultiInstanceToPropositional.')
     raise InputError(
@@ -98,11 +105,11 @@ def _attribute(number: int, tokens: list[str]) -> Attribute:
 
 
 def _strptime_format(pattern: str) -> str | None:
-    """None unless it is a whole date in digits. Other dates are read as they would be in any file."""
+    """For a whole date in digits, whose order might be mistaken. Others are read as they would be in any file."""
     pieces = re.findall(_DATE_PIECE, pattern)
     fields = [_DATE_FIELDS.get(field) for _, field, _, _ in pieces if field]
     is_whole = {"%m", "%d"} <= set(fields) and ("%Y" in fields or "%y" in fields)
-    if not is_whole or None in fields or len(set(fields)) < len(fields):
+    if pattern.startswith(_ISO_DATE) or not is_whole or None in fields or len(set(fields)) < len(fields):
         return None
     return "".join(_DATE_FIELDS.get(field, (quoted + mark).replace("%", "%%")) for quoted, field, _, mark in pieces)
 
@@ -148,6 +155,8 @@ def _cells(attribute: Attribute, tokens: Sequence[str], numbers: Sequence[int]) 
 
 
 def _cell(attribute: Attribute, value: str) -> str:
+    if attribute.is_numeric and not _NUMBER.fullmatch(value) and value not in BLANKS:
+        raise ValueError(f'"{value[:60]}" is not a number')
     if attribute.declared is not None and value not in attribute.declared:
         raise ValueError(f'"{value[:60]}" is not among its declared values, {listing(sorted(attribute.declared))}')
     return str(datetime.strptime(value, attribute.date_format)) if attribute.date_format else value

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from naively.readers.layout import unique_names
 from naively.readers.request import Rows
@@ -73,6 +74,10 @@ def _plain(column: pa.Array) -> pa.Array:
         return _plain(column.storage)
     if pa.types.is_fixed_size_binary(kind):
         return pa.array([cell and spell_bytes(cell) for cell in column.to_pylist()], pa.large_string())
+    if pa.types.is_run_end_encoded(kind):
+        return _plain(pc.run_end_decode(column))
+    if pa.types.is_dictionary(kind) and pa.types.is_fixed_size_binary(kind.value_type):
+        return _plain(column.dictionary_decode())
     # A slice of views holds on to the text of the whole column.
     if pa.types.is_string_view(kind):
         return column.cast(pa.large_string())

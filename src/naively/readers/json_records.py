@@ -1,12 +1,14 @@
 """The rows of a file of JSON as a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from naively.errors import InputError
 from naively.readers.json_shapes import Runs, Shape, find_shape
+from naively.readers.json_text import flattened
 from naively.readers.layout import unique_names
 from naively.readers.lines import MOST_COLUMNS, PIECE_SIZE, TextOpener
 from naively.readers.request import Request, Rows
@@ -42,24 +44,24 @@ def _read_objects(shape: Shape) -> Iterator[Rows]:
         keys |= dict.fromkeys(chain.from_iterable(records))
         n_values += sum(map(len, records))
         n_cells = len(keys) * numbers[-1]
-        _check_width(len(keys))
         if len(keys) > _MOST_RARE_KEYS and n_cells > max(_FEW_CELLS, _MOST_CELLS_A_VALUE * n_values):
             raise InputError(
                 f"its first {numbers[-1]:,} rows have {len(keys):,} different keys, and each row has few of them. "
                 'If the keys are words or tags, list them under one key, as in {"words": ["a", "b"]}.'
             )
+        _check_width(len(keys))
     if not keys:
         raise InputError("it is empty.")
     names = unique_names(list(keys))
     for numbers, records in _numbered(shape.runs(), dict, PIECE_SIZE // len(keys)):
-        yield columns_as_rows(names, ([record.get(key) for record in records] for key in keys), numbers)
+        yield _as_rows(names, ([record.get(key) for record in records] for key in keys), numbers)
 
 
 def _read_lists(shape: Shape, first: list[Any], request: Request) -> Iterator[Rows]:
     """As in a CSV file, the first row is the header unless the names are given."""
     given = request.names or shape.header
     _check_width(len(given or first))
-    names = unique_names(list(map(as_cell, given or first)))
+    names = unique_names([as_cell(flattened(name)) for name in given or first])
     if not names:
         raise InputError("its first row is empty.")
     for numbers, rows in _numbered(shape.runs(), list):
@@ -67,7 +69,20 @@ def _read_lists(shape: Shape, first: list[Any], request: Request) -> Iterator[Ro
             if len(row) != len(names):
                 raise InputError(f"row {number} has {len(row)} value(s), but there are {len(names)} columns.")
         start = int(not given and numbers[0] == 1)
-        yield columns_as_rows(names, ([row[at] for row in rows[start:]] for at in range(len(names))), numbers[start:])
+        yield _as_rows(names, ([row[at] for row in rows[start:]] for at in range(len(names))), numbers[start:])
+
+
+def _as_rows(names: Sequence[str], columns: Iterable[list[Any]], numbers: Sequence[int]) -> Rows:
+    """A JSON number has a decimal point, whatever mark the strings beside it have."""
+    cells, numeric = [], set()
+    for name, values in zip(names, columns, strict=True):
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds <= {bytes}:
+            numeric.add(name)
+            cells.append([value and value.decode() for value in values])
+        else:
+            cells.append(values if kinds.isdisjoint({list, dict}) else list(map(flattened, values)))
+    return replace(columns_as_rows(names, cells, numbers), numeric=frozenset(numeric))
 
 
 def _check_width(n_columns: int) -> None:

@@ -10,19 +10,19 @@ from typing import Any
 
 from naively.columns.table import fold_name
 from naively.errors import InputError, listing, suggest
-from naively.readers.json_text import RUN_CHARACTERS, JsonText, TooLong
+from naively.readers.json_text import RUN_CHARACTERS, JsonText, TooLong, flattened
 from naively.readers.lines import MOST_COLUMNS, TextOpener
 from naively.readers.request import Request, in_pieces
-from naively.readers.typed_in import ROWS_A_PIECE, as_cell
+from naively.readers.typed_in import ROWS_A_PIECE
 
 # Some rows at a time, each an object or a list.
 Runs = Iterator[list[Any]]
 
 # An object of columns has to be held whole, since its first row ends only in its last column.
-_MOST_CELLS_HELD = 3_000_000
+_MOST_CELLS_HELD = 2_000_000
 _MOST_CHARACTERS_HELD = 100 << 20
 # An object with more members, or deeper ones, is the table itself and no wrapping around one.
-_MEMBERS_TO_JUDGE = 2 * MOST_COLUMNS
+_MEMBERS_TO_JUDGE = 4 * MOST_COLUMNS
 _DEEPEST_WRAPPING = 4
 _HEADER_KEYS = ("columns", "fields", "header", "headers")
 
@@ -85,7 +85,7 @@ def _shape_of_object(open_text: TextOpener, request: Request) -> Shape:
 
     def header_of(rows: Member) -> list[Any] | None:
         header = headers.get(rows.path[:-1])
-        if header is None or rows.holds is not list or header.holds is not str:
+        if header is None or rows.holds is not list or header.holds not in (str, bytes):
             return None
         return list(islice(chain.from_iterable(_list_at(open_text, header.start)), MOST_COLUMNS + 1))
 
@@ -173,7 +173,7 @@ def _keyed_rows(open_text: TextOpener) -> Runs:
 def _columns(open_text: TextOpener) -> Shape:
     """Each is a list, or an object whose keys name the rows."""
     places: dict[str, int] = {}
-    columns: dict[str, list[str]] = {}
+    columns: dict[str, list[Any]] = {}
     longest = 0
     list_lengths = set()
     with open_text() as file:
@@ -182,8 +182,8 @@ def _columns(open_text: TextOpener) -> Shape:
             column = columns[name] = []
             is_list = text.peek() == "["
             for place, value in enumerate(chain.from_iterable(text.runs())) if is_list else _placed(text, places):
-                column += [""] * (place + 1 - len(column))
-                column[place] = as_cell(value)
+                column += [None] * (place + 1 - len(column))
+                column[place] = flattened(value)
                 longest = max(longest, len(column))
                 if longest * len(columns) > _MOST_CELLS_HELD or text.position > _MOST_CHARACTERS_HELD:
                     raise InputError(

@@ -12,8 +12,8 @@ Line = tuple[int, str]
 
 # The most characters in a piece, or cells where most of them are left unwritten.
 PIECE_SIZE = 1 << 20
-# Where a file makes columns merely by mentioning them. Each takes about 20 KB of memory to learn.
-MOST_COLUMNS = 20_000
+# Where a file makes columns merely by mentioning them. Each takes about 40 KB of memory to learn.
+MOST_COLUMNS = 10_000
 
 
 def numbered_lines(open_text: TextOpener) -> Iterator[Line]:
