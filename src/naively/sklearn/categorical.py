@@ -64,7 +64,7 @@ class CategoricalNB(Discrete):
         ]
 
     def _scorer(self, X: Array) -> Scorer:
-        tables = [np.ascontiguousarray(np.transpose(logs), np.float64) for logs in self.feature_log_prob_]
+        tables = [np.asarray(logs, np.float64, order="F").T for logs in self.feature_log_prob_]
         # The kernel checks no bounds.
         if [table.shape[1:] for table in tables] != [(len(self.classes_),)] * X.shape[1]:
             raise InputError("feature_log_prob_ needs an array of shape (classes, categories) for each feature.")
