@@ -27,6 +27,8 @@ from naively.readers.request import Request, Rows
 Item = TypeVar("Item")
 
 _ROWS_TO_JUDGE = 1000
+# In bytes, with its currency and any padding. Longer cells are not searched for a decimal mark.
+_LONGEST_AMOUNT = 64
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
             decimal = request.decimal or decimals.get(kept.source)
             if decimal is None and kept.are_typed_in and (kept.source not in decimals or kept.decimal is None):
                 typed = kept.cells[:_ROWS_TO_JUDGE].drop_columns(list(kept.numeric))
-                decimal = decimal_mark(column.combine_chunks() for column in typed.columns)
+                decimal = decimal_mark(column.combine_chunks() for column in typed.columns if not _is_prose(column))
             decimals[kept.source] = decimal
             spelling = decimal or kept.decimal, request.day_first, request.decimal is not None
             yield _as_batch(kept, Origin(kept.source or name, kept.numbers, True, *spelling), request)
@@ -125,6 +127,10 @@ def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
             waiting, size = [], 0
     if waiting:
         yield join()
+
+
+def _is_prose(column: pa.ChunkedArray) -> bool:
+    return bool((pc.mean(pc.binary_length(column)).as_py() or 0) > _LONGEST_AMOUNT)
 
 
 def _clash(rows: Rows, other: Rows) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from naively.errors import InputError
-from naively.readers.dialect import Dialect
+from naively.readers.dialect import Block, Dialect
 from naively.readers.footers import find_footer, without_rows
 from naively.readers.layout import Layout, find_layout
 from naively.readers.request import Request, Rows
@@ -51,7 +51,9 @@ def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
 def read_delimited(open_file: Opener, sample: str, encoding: str, is_whole: bool, request: Request) -> Iterator[Rows]:
     layout = find_layout(sample, is_whole, request)
     with open_file() as file:
-        stream = pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf8")
+        stream = (
+            file if encoding == "utf-8" else pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf8")
+        )
         before = sample[: layout.characters_before].encode()
         if before and stream.read(len(before)).startswith(codecs.BOM_UTF8):
             stream.read(len(codecs.BOM_UTF8))
@@ -62,32 +64,39 @@ def _rows(stream: Any, layout: Layout, request: Request) -> Iterator[Rows]:
     """Blocks are cut here, since Arrow's own streaming reads far ahead and can hang at exit after an error."""
     dialect = layout.dialect
     held_back = int(LONGEST_ROW * _SHARE_HELD_BACK)
-    waiting, done, is_last = b"", layout.header.rows_before, False
+    # One buffer serves every block: fresh memory for each would cost a third as much as the parsing.
+    buffer = bytearray(LONGEST_ROW + held_back)
+    rest: Block = b""
+    done = layout.header.rows_before
+    is_last = False
     while not is_last:
-        waiting += (more := stream.read(LONGEST_ROW - held_back))
-        is_last = len(more) < LONGEST_ROW - held_back
-        if is_last:
-            waiting = waiting.removesuffix(_END_OF_FILE_MARK.encode())
-            waiting += b"\n" if waiting and not waiting.endswith(b"\n") else b""
-        waiting = dialect.unpadded(waiting)
-        end = len(waiting) if is_last else len(waiting) - held_back
-        cut = dialect.whole_rows(waiting, end)
-        is_stuck = cut < end if is_last else end - cut >= LONGEST_ROW
+        buffer[: len(rest)] = rest
+        size = len(rest) + stream.readinto(memoryview(buffer)[len(rest) :])
+        is_last = size < len(buffer)
+        block = dialect.unpadded(_ended(buffer[:size]) if is_last else buffer)
+        cut = dialect.whole_rows(block, len(block) if is_last else max(len(block) - held_back, 0))
+        rest = block[cut:]
+        is_stuck = bool(rest) if is_last else len(rest) == len(buffer)
         is_first = done == layout.header.rows_before
-        rows, ragged = _parse(waiting, cut, layout, done)
+        rows, ragged = _parse(block, cut, layout, done)
         done += len(rows.numbers) + len(ragged)
-        if dialect.is_quoted and request.quotes is None and b'"' in waiting:
-            _refuse_swallowed(rows, dialect, "\n" if b"\n" in waiting else "\r")
+        if dialect.is_quoted and request.quotes is None and b'"' in block:
+            _refuse_swallowed(rows, dialect, "\n" if b"\n" in block else "\r")
         if is_last and not is_stuck:
             rows, ragged = _without_footer(rows, ragged, dialect, request, is_first)
         rows = _with_empty_rows(rows, ragged, dialect)
-        waiting = waiting[cut:]
         if is_stuck:
-            raise InputError(f"row {done + 1} {_why_stuck(waiting, dialect, is_last)}")
+            raise InputError(f"row {done + 1} {_why_stuck(rest, dialect, is_last)}")
         yield rows
 
 
-def _parse(block: bytes, cut: int, layout: Layout, done: int) -> tuple[Rows, dict[int, str]]:
+def _ended(block: bytearray) -> bytearray:
+    """A file's last block, in which the last row ends as the others do."""
+    block = block.removesuffix(_END_OF_FILE_MARK.encode())
+    return block + b"\n" if block and not block.endswith(b"\n") else block
+
+
+def _parse(block: Block, cut: int, layout: Layout, done: int) -> tuple[Rows, dict[int, str]]:
     """The rows before `cut`; and by their number, the texts of those with too few or too many cells."""
     names, dialect = layout.header.names, layout.dialect
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))
@@ -160,7 +169,7 @@ def _why_ragged(text: str, dialect: Dialect, width: int) -> str:
     )
 
 
-def _why_stuck(rest: bytes, dialect: Dialect, is_last: bool) -> str:
+def _why_stuck(rest: Block, dialect: Dialect, is_last: bool) -> str:
     start = rest[:_CHARACTERS_SHOWN].splitlines()[0].decode(errors="ignore")
     cure = "If no cell of the file is quoted, give --quotes none."
     if not dialect.is_unfinished(rest):

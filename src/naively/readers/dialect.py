@@ -8,10 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from naively.readers.bitmaps import after_last, beside, between_pairs, bitmap
+
 # How a quote is written within a quoted cell: doubled or after a backslash. With "none", no cell is quoted.
 Quotes = Literal["double", "backslash", "none"]
+Block = bytes | bytearray
 
-_QUOTE = ord('"')
 _INSIDE_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
 _INSIDE_ONE_LINE = r'[^"\r\n]*+(?:""[^"\r\n]*+)*+'
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
@@ -65,7 +67,7 @@ class Dialect:
         escaped = rf'"(?<!{self._within_cell}")(?:[^"\\]|\\[^"])*+\\"'
         return bool(re.search(escaped, text)) and not re.search(rf'""(?<={self._within_cell}"")(?<![\\"]"")', text)
 
-    def unpadded(self, block: bytes) -> bytes:
+    def unpadded(self, block: Block) -> Block:
         """The block starts with a row, and may end anywhere."""
         if not self.is_padded:
             return block
@@ -78,25 +80,24 @@ class Dialect:
         inside = r'(?:[^"\\]++|\\.?)*+' if self.escape else _INSIDE_QUOTES
         return re.sub(rf'(?s)((?<!{self._within_cell})"{inside}"?)|{padding}'.encode(), rb"\1", block)
 
-    def whole_rows(self, block: bytes, end: int) -> int:
+    def whole_rows(self, block: Block, end: int) -> int:
         """The length of the rows before `end` that are whole, up to the first that misplaces a quote."""
         block = self._without_escapes(block)
         cut = _after_last_line(block, end)
         if not self.is_quoted or block.find(b'"', 0, cut) < 0:
             return cut
         data = np.frombuffer(block, np.uint8, cut)
-        quotes = np.flatnonzero(data == _QUOTE)
-        # Where quotes open and close by turns, as they do in a clean file, no pattern need walk through the cells.
-        edges = f'"\r\n{self.delimiter}'.encode()
-        outside = data.take(quotes[::2] - 1).tobytes() + data.take(quotes[1::2] + 1).tobytes()
-        if outside.translate(None, edges):
-            rows = re.compile(rf"(?:{self._cells}(?:\r\n?|\n))*+".encode()).match(block, 0, cut)
-            return rows.end() if rows else 0
-        while (before := int(np.searchsorted(quotes, cut))) % 2:
-            cut = _after_last_line(block, int(quotes[before - 1]) + 1)
-        return cut
+        quotes = bitmap(data, b'"')
+        inside = between_pairs(quotes)
+        line_ends = bitmap(data, b"\r\n" if b"\r" in block else b"\n")
+        bare = ~(inside | quotes | line_ends | bitmap(data, self.delimiter.encode()))
+        # Where no quote touches text outside quotes, as in a clean file, no pattern need walk through the cells.
+        if not (bare & beside(quotes)).any():
+            return after_last(line_ends & ~inside)
+        rows = re.compile(rf"(?:{self._cells}(?:\r\n?|\n))*+".encode()).match(block, 0, cut)
+        return rows.end() if rows else 0
 
-    def is_unfinished(self, rest: bytes) -> bool:
+    def is_unfinished(self, rest: Block) -> bool:
         """Whether this is the start of a row with nothing wrong but that more must follow."""
         pattern = rf'{self._cells}(?:"{_INSIDE_QUOTES})?\r?'
         return not self.is_quoted or bool(re.fullmatch(pattern.encode(), self._without_escapes(rest)))
@@ -107,12 +108,12 @@ class Dialect:
         quoted = rf'(?<!{self._within_cell})"{_INSIDE_QUOTES}" *(?!{self._within_cell})'
         return rf'(?:[^"\r\n]++|{quoted}|(?<={self._within_cell})")*+'
 
-    def _without_escapes(self, block: bytes) -> bytes:
+    def _without_escapes(self, block: Block) -> Block:
         """As long as before, with plain characters for those that a backslash has disarmed."""
         return re.sub(rb"(?s)\\.", b"__", block) if self.escape else block
 
 
-def _after_last_line(block: bytes, end: int) -> int:
+def _after_last_line(block: Block, end: int) -> int:
     newline = block.rfind(b"\n", 0, end)
     # A carriage return at the very end may be the first half of a line's end.
     return max(newline, block.rfind(b"\r", newline + 1, max(end - 1, 0))) + 1

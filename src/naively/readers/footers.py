@@ -86,7 +86,7 @@ class _LateRow:
             return False
         is_sparse = self.gaps > 1 or (self.gaps == 1 and self.has_only_figures)
         if self.is_out_of_place:
-            return is_sparse or self.is_ragged or self.follows_empty_row or names_total(self.lead)
+            return is_sparse or self.is_ragged or names_total(self.lead)
         if self.follows_empty_row:
             return is_sparse or self.is_ragged or (names_total(self.lead) and self.has_only_figures)
         if self.is_ragged and names_total(self.lead):
@@ -139,6 +139,8 @@ def _guess_footer(
         return [], set()
     filled = [number for number, cells in last.items() if not is_empty(cells)]
     whole = [number for number in filled if len(last[number]) == width]
+    # The small print under a short statement can have more lines than the table.
+    whole = [number for number in whole if not is_empty(last[number][1:])] or whole
     body = whole[: len(whole) - min(len(whole) // 2, _MOST_ROWS)]
     columns = likenesses([last[number] for number in body], width)
     after_empty = {number + 1 for number, cells in last.items() if is_empty(cells)}

@@ -17,6 +17,8 @@ from naively.readers.subheaders import count_subheaders, with_parts_named
 _DELIMITERS = "\t;|,"
 ROWS_TO_JUDGE = 200
 MOST_TITLE_ROWS = 50
+# A writer that puts a space after its separators does so from the first row.
+_CHARACTERS_FOR_PADDING = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -144,10 +146,8 @@ def _dialects(sample: str, request: Request) -> Iterator[Dialect]:
 
 
 def _has_spaces_before_quotes(sample: str, delimiter: str) -> bool:
-    if f'{delimiter} "' not in sample:
-        return False
-    start = "".join(sample.splitlines(keepends=True)[:ROWS_TO_JUDGE]).encode()
-    return Dialect(delimiter, is_padded=True).unpadded(start) != start
+    start = sample[:_CHARACTERS_FOR_PADDING].encode()
+    return f'{delimiter} "'.encode() in start and Dialect(delimiter, is_padded=True).unpadded(start) != start
 
 
 def _quotes(sample: str, is_whole: bool, dialect: Dialect, request: Request) -> Quotes:

@@ -6,6 +6,7 @@ import pyarrow as pa
 from naively.arrays import Array
 from naively.columns.cells import single_array
 from naively.columns.spans import Spans
+from naively.readers.bitmaps import bitmap, places
 from naively.readers.likeness import Likeness
 
 _ROWS_TO_JUDGE = 200
@@ -18,10 +19,12 @@ def find_swallowed(cells: pa.Table, delimiter: str, line_end: str) -> tuple[int,
     width = cells.num_columns
     for place, column in enumerate(map(single_array, cells.columns if width > 1 else [])):
         spans = Spans.of_arrow(column)
-        if not len(breaks := np.flatnonzero(spans.data[: spans.stops.max(initial=0)] == ord(line_end))):
+        if not (spans.data == ord(line_end)).any():
             continue
-        suspects, n_broken = _split_like_rows(spans, breaks, delimiter, place, width)
-        columns = [Likeness(other[:_ROWS_TO_JUDGE].to_pylist()) for other in cells.columns] if len(suspects) else []
+        suspects, n_broken = _split_like_rows(spans, delimiter, line_end, place, width)
+        if not len(suspects):
+            continue
+        columns = [Likeness(other[:_ROWS_TO_JUDGE].to_pylist()) for other in cells.columns]
         for row, cell in zip(suspects.tolist(), column.take(suspects).to_pylist(), strict=True):
             text = delimiter * place + cell + delimiter * (width - 1 - place)
             lines = [line.split(delimiter) for line in text.split(line_end) if line.strip()]
@@ -34,17 +37,15 @@ def find_swallowed(cells: pa.Table, delimiter: str, line_end: str) -> tuple[int,
     return None
 
 
-def _split_like_rows(spans: Spans, breaks: Array, delimiter: str, place: int, width: int) -> tuple[Array, int]:
+def _split_like_rows(spans: Spans, delimiter: str, line_end: str, place: int, width: int) -> tuple[Array, int]:
     """The cells whose first line would end a row and whose last would start one; and how many have several lines."""
-    owners = np.searchsorted(spans.stops, breaks, side="right")
-    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-    lasts = np.append(firsts[1:], len(breaks)) - 1
-    rows = owners[firsts]
-    delimiters = np.flatnonzero(spans.data == ord(delimiter))
-
-    def count(starts: Array, stops: Array) -> Array:
-        return np.searchsorted(delimiters, stops) - np.searchsorted(delimiters, starts)
-
-    ends_row = count(spans.starts[rows], breaks[firsts]) == width - 1 - place
-    starts_row = count(breaks[lasts], spans.stops[rows]) == place
+    marks = places(bitmap(spans.data, (line_end + delimiter).encode()))
+    is_break = spans.data[marks] == ord(line_end)
+    # Cell i holds the marks from bounds[i] up to bounds[i + 1], and before[i] counts the breaks ahead of it.
+    bounds = np.searchsorted(marks, np.append(spans.starts[:1], spans.stops))
+    before = np.append(0, np.cumsum(is_break))[bounds]
+    rows = np.flatnonzero(np.diff(before))
+    breaks = np.flatnonzero(is_break)
+    ends_row = breaks[before[rows]] - bounds[rows] == width - 1 - place
+    starts_row = bounds[rows + 1] - breaks[before[rows + 1] - 1] - 1 == place
     return rows[ends_row & starts_row], len(rows)
