@@ -108,3 +108,8 @@ def test_a_published_file_in_small_pieces_agrees_with_scipy(corpora, monkeypatch
     for name in expected.dtype.names:
         found = np.array([cell for rows in pieces for cell in rows.cells[name].to_pylist()], expected[name].dtype)
         assert (found == expected[name]).all()
+
+
+def test_a_declared_na_is_a_class(run, tmp_path):
+    (tmp_path / "data").write_text(HEADER + "1,2,NA\n3,4,p\n5,6,?\n")
+    assert "2 classes, from 2 rows" in run("train", "data", "--target", "y").stderr

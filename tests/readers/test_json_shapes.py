@@ -139,6 +139,7 @@ def test_bare_values_take_names(read):
         ('[["x", "y"], [1]]', "row 2 has 1 value"),
         ('{"x": [1, 2], "y": [1]}', "different lengths"),
         ('["one", "two"]', "not of objects"),
+        ('// a comment\n{"y": 1}\n', "line 1 is not JSON"),
         ("[]", "empty"),
         ('{"data": []}', "empty"),
         pytest.param('{"y": ' * 5000, "too deeply", id="deep"),

@@ -25,9 +25,10 @@ def starts_with_object(sample: str) -> bool:
 
 
 def is_json(sample: str, name: str) -> bool:
-    """A table's title or header may start with a bracket too, so that alone takes the word of the file's name."""
-    start = r"\s*[\[{]" if re.search(r"(?i)\.(nd)?jsonl?\b", name) else r'\s*(\{\s*["}]|\[\s*([{\["\]]|\Z))'
-    return re.match(start, sample) is not None
+    """A table's title or header may start with a bracket too, so a bracket alone needs the word of the file's name."""
+    if re.search(r"(?i)\.(nd)?jsonl?\b", name) and re.search(r"(?m)^[ \t]*+[\[{]", sample):
+        return True
+    return re.match(r'\s*(\{\s*["}]|\[\s*([{\["\]]|\Z))', sample) is not None
 
 
 def read_json(open_text: TextOpener, request: Request) -> Iterator[Rows]:
