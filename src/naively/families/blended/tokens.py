@@ -11,9 +11,11 @@ from naively import threads
 from naively.arrays import Array, frozen, safe_ratio
 from naively.bags.bag import Bag
 from naively.columns.labels import Labels
-from naively.columns.reading import Source
+from naively.columns.reading import Kind, Source
+from naively.errors import InputError
 from naively.families.bagged import Bagged, bag_term
 from naively.families.family import check_amount
+from naively.families.multinomial import Multinomial
 from naively.kernels import blending
 from naively.scoring.bag_weights import BagWeights
 from naively.scoring.token_weights import BagTerm
@@ -109,3 +111,25 @@ class BlendedTokens(Bagged):
         none = np.empty((tally.n_keys, 0)), np.empty((0, tally.n_classes))
         term = bag_term(source, self.values(tally, source), BagWeights.of(cells.indptr, cells.classes, lifts, *none))
         return replace(term, squared_strengths=squared)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Text(Multinomial):
+    """A column is text, whatever it looks like, and is read as the default reads text. It takes no options.
+
+    Tuning blends its words, pairs and characters, and corrects them. With `tune=False` it is "multinomial":
+
+    >>> from naively import NaiveBayes
+    >>> model = NaiveBayes(Text(), tune=False).fit(["win win cash", "lunch"], [0, 1])
+    >>> model.predict_proba(["win"]).round(3).tolist()
+    [[0.667, 0.333]]
+    """
+
+    name = "text"
+
+    def __post_init__(self) -> None:
+        for option in self.options():
+            raise InputError(f'"text" has no option "{option}", as tuning chooses for it. Use "multinomial".')
+
+    def reads(self, kind: Kind) -> Kind:
+        return Kind.TEXT
