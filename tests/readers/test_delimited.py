@@ -120,6 +120,7 @@ SUBHEADERS = {
     "SurveyMonkey": [["", "Open-Ended Response", "Response"]],
     "units": [["years", "m2", ""]],
     "units in brackets": [["-", "[°C]", "-"]],
+    "no units": [["-", "-", ""]],
     "types": [["int", "float", "string"]],
     "Orange": [["c", "continuous", "d"], ["", "meta", "class"]],
     "Orange with values": [["", "c", "a b"], ["", "", ""]],
@@ -170,6 +171,7 @@ DAYS = [[f"2024-01-{n + 10}", *row[1:]] for n, row in enumerate(SHOPS)]
         (SHOPS, "(10 rows)"),
         (SHOPS, "\nBalance,900.00,\nThank you"),
         (DAYS, "Total,200.00,"),
+        (DAYS[:3], ",,\n" + "\n".join(f"Line {n} of the small print,," for n in range(9))),
         (DAYS, "Total,200.00,EUR"),
         (DAYS, "Closing balance,17.00,\n,,\nMade on 1 May, at noon, by us, for you"),
     ],
@@ -185,6 +187,10 @@ def test_a_footer_is_skipped_and_counted(read, rows, footer):
 )
 def test_a_last_row_that_may_be_data_is_kept(read, last):
     assert read(joined([["shop", "amount", "label"], *SHOPS]) + last)[1:] == ([*SHOPS, last.split(",")], "")
+
+
+def test_a_short_table_may_add_up_by_chance(read):
+    assert len(read("x,label\n1,a\n2,b\n3,\n")[1]) == 3
 
 
 def test_a_total_that_does_not_add_up_is_kept_and_pointed_out(read):

@@ -11,6 +11,7 @@ _QUALTRICS_ID = re.compile(r"""\{\s*["']ImportId["']\s*:""")
 _SURVEYMONKEY_ANSWERS = frozenset({"Response", "Open-Ended Response"})
 _ORANGE_TYPE = re.compile(r"c|continuous|n|numeric|d|discrete|categorical|s|string|text|t|time")
 _ORANGE_FLAGS = re.compile(r"(?:(?:class|c|ignore|i|meta|m|weight|w)(?: +|$))*(?:[^ =]+=.*)?")
+_DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
 # A row of data can well have a rare value in two columns.
 _FEWEST_STRANGE_CATEGORIES = 3
 
@@ -49,7 +50,9 @@ def _is_heading(names: Sequence[str], row: Sequence[str], columns: Sequence[Like
     # A name that is merged down over both rows says nothing new.
     cells = {at: cell for at, cell in values_in(row).items() if fold_name(cell) != fold_name(names[at])}
     if not cells:
-        return False
+        # A dash is how a row of units says that a column has none.
+        marks = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
+        return bool(marks) and all(mark in _DASHES and not columns[at].has(mark) for at, mark in marks.items())
     if 0 not in cells and columns[0].is_filled and _names_parts(names, cells, columns):
         return True
     if any(columns[at].has(cell) for at, cell in cells.items() if not is_figure(cell)):

@@ -26,6 +26,8 @@ _MEAN = re.compile(r"\b(?:average|mean)\b", re.IGNORECASE)
 _TOLERANCE = 1e-3
 # One row is its own sum, so an equal one after it shows nothing.
 _FEWEST_ADDED = 2
+# Where the sum is all the evidence: 1, 2, 3 is ordinary data.
+_FEWEST_BEYOND_CHANCE = 5
 
 
 def names_total(cell: str) -> bool:
@@ -46,7 +48,9 @@ class Sums:
         """Whether each of the row's numbers is the sum of all those above it."""
         row = self._place(number)
         places = self._figures_in(row)
-        return row >= _FEWEST_ADDED and bool(places) and all(self._is_sum(self._column(at), row) for at in places)
+        return (
+            row >= _FEWEST_BEYOND_CHANCE and bool(places) and all(self._is_sum(self._column(at), row) for at in places)
+        )
 
     def _is_sum(self, values: Array, row: int) -> bool:
         if self._is_whole:
