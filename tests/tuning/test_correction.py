@@ -43,11 +43,12 @@ def fitted(texts, labels, weights=None, offsets=None):
     weights = np.ones(len(texts)) if weights is None else weights
     labels = Labels(frozen(labels, np.int32), max(labels) + 1, frozen(weights))
     views = [(family, family.tally(data, labels)) for family in VIEWS]
-    return fit_correction(SOURCE, data, labels, fingerprints(data), views, np.arange(len(texts)), offsets)
+    found = fit_correction(SOURCE, data, labels, fingerprints(data), views, np.arange(len(texts)), offsets)
+    return found and (found[0], found[1][..., 0])
 
 
 def scores(correction, texts):
-    return correction.scores({SOURCE: spans(texts)})
+    return correction.scores(spans(texts))
 
 
 def descended(n_classes, n_rows=60, n_keys=15):
@@ -134,7 +135,7 @@ def test_a_word_that_one_row_has_is_not_kept():
     correction, _ = fitted(
         [*texts, "swordfish w1", "twice w1", "twice w2"], [*labels, 0, 0, 0], np.r_[[1.0] * 600, 9, 1, 1]
     )
-    words = correction.arrays()["words"].tobytes()
+    words = correction.describe()["arrays"]["words"].tobytes()
     assert b"twice" in words and b"swordfish" not in words
 
 
@@ -159,7 +160,7 @@ def test_too_little_to_go_on_gives_no_correction(texts, labels):
 def test_the_words_of_an_explanation_add_up_to_the_weighted_score():
     texts, labels = corpus()
     correction, _ = fitted(texts, labels)
-    (term,) = correction.terms(0.7)
+    (term,) = correction.terms(np.array([0.7]))
     found = RowEvidence(0, contrast := np.array([1.0, -1.0, 0.0]))
     term.explain(spans(texts[:1]), found)
     evidence = found.texts["note"].evidence
@@ -172,19 +173,22 @@ def test_scores_follow_their_classes_to_new_places():
     correction, _ = fitted(texts, labels)
     widened = scores(correction.with_classes(np.array([3, 0, 2]), 4), texts)
     assert widened[:, [3, 0, 2]] == pytest.approx(scores(correction, texts)) and not widened[:, 1].any()
+    narrowed = scores(correction.with_classes(np.array([1, -1, 0]), 2), texts)
+    assert np.mean(narrowed.argmax(axis=1)[labels != 1] == (labels[labels != 1] == 0)) > 0.95
 
 
 def test_stored_arrays_give_the_same_scores():
     texts, labels = corpus()
     correction, _ = fitted(texts, labels)
-    assert (scores(Correction.restore(correction.arrays(), 3, SOURCE), texts) == scores(correction, texts)).all()
+    assert (scores(Correction.restore(correction.describe(), np.array, 3), texts) == scores(correction, texts)).all()
 
 
-@pytest.mark.parametrize("name", ["indptr", "classes", "counts", "words", "word_offsets", "rows", "sums"])
+@pytest.mark.parametrize("name", ["indptr", "classes", "counts", "words", "word_offsets", "rows", "sums", "sizes"])
 def test_damaged_arrays_are_refused(name):
-    arrays = fitted(*corpus())[0].arrays()
+    stored = fitted(*corpus())[0].describe()
+    stored["arrays"][name] = stored["arrays"][name][:-1]
     with pytest.raises(ValueError):
-        Correction.restore(arrays | {name: arrays[name][:-1]}, 3, SOURCE)
+        Correction.restore(stored, np.array, 3)
 
 
 def test_text_is_the_textbook_reading_without_tuning():

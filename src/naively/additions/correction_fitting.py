@@ -1,14 +1,14 @@
 """Fitting a text column's correction to a sample, and again without each fold of it, for held-out scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from naively import threads
-from naively.additions.correction import WORDS_AND_PAIRS, Correction, squared_strengths
+from naively.additions.correction import WORDS_AND_PAIRS, Correction, cells_where, squared_strengths
 from naively.arrays import Array, frozen
 from naively.bags.bag import Bag
 from naively.bags.cells import Cells
@@ -50,7 +50,7 @@ def fit_correction(
     scored: Array,
     offsets: Array | None = None,
 ) -> tuple[Correction, Array] | None:
-    """The correction, and its own held-out (scored, classes) scores; or None, if there is too little to fit it to.
+    """The correction, and its own held-out (scored, classes, 1) scores; or None, if there is too little to fit it to.
 
     `views` are the column's parts, which have counted these rows. `scored` lists the rows whose scores are wanted.
     It learns what `offsets` get wrong, which are the (rows, classes) scores of earlier corrections.
@@ -75,19 +75,15 @@ def fit_correction(
     places = places[scored]
     held_out = np.zeros((len(order), labels.n_classes), np.float32)
     solve = partial(rows.solve, np.isin(np.arange(len(order)), places), held_out)
-    whole, *_ = threads.run(solve, [None, *range(_FOLDS)], rows.n_tokens * _FOLDS)
+    whole, *_ = threads.run(solve, [None, *range(_FOLDS)], rows.lengths.sum() * _FOLDS)
     assert whole is not None
     cells, sums = whole
-    used = np.flatnonzero(np.diff(cells.indptr))
-    cells = replace(cells, indptr=np.append(cells.indptr[used], len(sums)))
-    correction = Correction(
-        source, Vocabulary.of(vocabulary.spans[used]), cells, taught.totals, sums.astype(np.float32)
-    )
+    correction = Correction(source, *_only_used(vocabulary, cells), taught.totals, sums, labels.totals)
     scores = held_out[places]
     if (is_left_out := (places < 0) & (texts.lengths[scored] > 0)).any():
-        scores[is_left_out] = correction.scores({source: texts[scored[is_left_out]]})
+        scores[is_left_out] = correction.scores(texts[scored[is_left_out]])
     scores[texts.lengths[scored] == 0] = 0
-    return correction, scores
+    return correction, scores[..., None]
 
 
 def _candidates(tallies: list[Counts], least: float) -> tuple[Vocabulary, Cells]:
@@ -105,6 +101,12 @@ def _candidates(tallies: list[Counts], least: float) -> tuple[Vocabulary, Cells]
         ids = vocabulary.add(tally.vocabulary.spans[keys])
         layers.append((np.repeat(ids, np.diff(starts)), tally.cells.classes[kept], tally.cells.counts[kept]))
     return vocabulary, Cells.gather(layers, len(vocabulary), tallies[0].n_classes)
+
+
+def _only_used(vocabulary: Vocabulary, cells: Cells) -> tuple[Vocabulary, Cells]:
+    used = np.flatnonzero(np.diff(cells.indptr))
+    starts = np.append(cells.indptr[used], len(cells.counts))
+    return Vocabulary.of(vocabulary.spans[used]), replace(cells, indptr=starts)
 
 
 @dataclass(frozen=True)
@@ -139,9 +141,15 @@ class _Rows:
         is_mixed = np.bincount(alike, labels.codes != labels.codes[firsts][alike])[alike] > 0
         return cls(pieces, labels, offsets, folds, is_mixed, cells, counts)
 
-    @property
-    def n_tokens(self) -> int:
-        return sum(len(bag.ids) for _, bag in self.pieces)
+    @cached_property
+    def lengths(self) -> Array:
+        return np.concatenate([np.diff(bag.indptr) for _, bag in self.pieces])
+
+    def _passes(self, is_taught: Array) -> Iterator[Array]:
+        """Which rows each pass visits. Every fold makes as many, so that their scores are on one scale."""
+        for is_visited, most in ((np.ones_like(is_taught), _MOST_PASSES), (self.is_mixed, _PASSES_WHEN_MIXED)):
+            affordable = 1 + _TOKENS_TO_VISIT // max(self.lengths[is_visited].sum(), 1)
+            yield from [is_visited & is_taught] * min(affordable, most)
 
     def solve(self, is_scored: Array, held_out: Array, fold: int | None) -> tuple[Cells, Array] | None:
         """Learn all rows, and return the counts and their sums; or all but a fold, and write that fold's scores."""
@@ -150,14 +158,13 @@ class _Rows:
         sums = np.zeros(len(cells.counts))
         table: Any = (cells.indptr, cells.classes, squared_strengths(cells, self.labels[is_taught].totals), sums)
         duals, costs = np.zeros(held_out.shape, np.float32), _COST * self.labels.weights
-        passes = min(1 + _TOKENS_TO_VISIT // self.n_tokens, _MOST_PASSES)
-        for is_visited in [is_taught] * passes + [is_taught & self.is_mixed] * _PASSES_WHEN_MIXED:
+        for is_visited in self._passes(is_taught):
             for place, bag in self.pieces:
                 if len(rows := np.flatnonzero(is_visited[place])):
                     given = (bag.indptr, bag.ids, rows, self.labels.codes[place], costs[place], self.offsets[place])
                     margins.descend(*given, *table, duals[place])  # type: ignore[call-arg]
         if fold is None:
-            return cells, sums
+            return cells, sums.astype(np.float32)
         for place, bag in self.pieces:
             rows = np.flatnonzero(is_scored[place] & ~is_taught[place])
             margins.score(bag.indptr, bag.ids, rows, *table, held_out[place])  # type: ignore[call-arg]
@@ -166,9 +173,7 @@ class _Rows:
     def _counted(self, fold: int | None) -> Cells:
         """Only the cells that the other folds have, since even an empty one would tell of a held-out row."""
         counts = reduce(np.add, (self.counts[:, other] for other in range(_FOLDS) if other != fold))
-        is_kept = counts > 0
-        starts = np.searchsorted(np.flatnonzero(is_kept), self.cells.indptr)
-        return Cells(starts, self.cells.classes[is_kept], counts[is_kept].astype(np.float64))
+        return cells_where(replace(self.cells, counts=counts), counts > 0)
 
 
 def _digests_and_folds(pieces: list[tuple[slice, Bag]], n_rows: Array, prints: Array) -> tuple[Array, Array]:
