@@ -14,7 +14,7 @@ from pyarrow import csv
 from naively.errors import InputError
 from naively.readers.dialect import Block, Dialect
 from naively.readers.footers import find_footer, without_rows
-from naively.readers.layout import Layout, find_layout
+from naively.readers.layout import TableLayout, find_layout
 from naively.readers.request import Request, Rows
 from naively.readers.swallowed import find_swallowed
 
@@ -60,7 +60,7 @@ def read_delimited(open_file: Opener, sample: str, encoding: str, is_whole: bool
         yield from _rows(stream, layout, request)
 
 
-def _rows(stream: Any, layout: Layout, request: Request) -> Iterator[Rows]:
+def _rows(stream: Any, layout: TableLayout, request: Request) -> Iterator[Rows]:
     """Blocks are cut here, since Arrow's own streaming reads far ahead and can hang at exit after an error."""
     dialect = layout.dialect
     held_back = int(LONGEST_ROW * _SHARE_HELD_BACK)
@@ -96,7 +96,7 @@ def _ended(block: bytearray) -> bytearray:
     return block + b"\n" if block and not block.endswith(b"\n") else block
 
 
-def _parse(block: Block, cut: int, layout: Layout, done: int) -> tuple[Rows, dict[int, str]]:
+def _parse(block: Block, cut: int, layout: TableLayout, done: int) -> tuple[Rows, dict[int, str]]:
     """The rows before `cut`; and by their number, the texts of those with too few or too many cells."""
     names, dialect = layout.header.names, layout.dialect
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))

@@ -34,7 +34,7 @@ class HeaderRow:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     dialect: Dialect
     header: HeaderRow
     # Before the first row of data.
@@ -120,7 +120,7 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return tidy
 
 
-def find_layout(sample: str, is_whole: bool, request: Request) -> Layout:
+def find_layout(sample: str, is_whole: bool, request: Request) -> TableLayout:
     def first_records(dialect: Dialect) -> list[tuple[list[str], int]]:
         return list(islice(dialect.records(sample), ROWS_TO_JUDGE))
 
@@ -131,7 +131,7 @@ def find_layout(sample: str, is_whole: bool, request: Request) -> Layout:
     dialect = replace(dialect, quotes=request.quotes or _quotes(sample, is_whole, dialect, request))
     records = first_records(dialect)
     header = find_header([row for row, _ in records], request)
-    return Layout(dialect, header, records[header.rows_before - 1][1] if header.rows_before else 0)
+    return TableLayout(dialect, header, records[header.rows_before - 1][1] if header.rows_before else 0)
 
 
 def _dialects(sample: str, request: Request) -> Iterator[Dialect]:
