@@ -159,3 +159,36 @@ naively.NaiveBayes(tune=False).fit(columns, [0, 1] * 30)
 print({"babel", "price_parser"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_unit_is_remembered(run):
+    Path("parcels.csv").write_text("weight,label\n" + "1 kg,light\n2 kg,light\n30 kg,heavy\n40 kg,heavy\n" * 5)
+    run("train", "parcels.csv", "--no-tune")
+    model = naively.load("parcels.naively")
+    assert [model.predict([{"weight": cell}])[0] for cell in ("35 kg", "35 kilograms", "35", 35)] == ["heavy"] * 4
+    with pytest.raises(InputError, match='which are in "kg"'):
+        model.predict([{"weight": "35 g"}])
+    Path("new.csv").write_text("weight,note\n35 g,x\n")
+    assert 'which are in "kg"' in run("predict", "parcels.naively", "new.csv", fails=True).stderr
+
+
+def test_a_later_batch_may_show_the_decimal_mark():
+    model = NaiveBayes(tune=False).partial_fit({"sum": ["1 €", "2 €", "900 €", "990 €"]}, [0, 0, 1, 1])
+    model.partial_fit({"sum": ["1,5 €", "1.100,5 €"]}, [0, 1])
+    assert model.predict([{"sum": "1.001 €"}])[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "amounts"),
+    [
+        (["5.00 CR", "6.00 CR", "5.00 DR", "6.00 DR"], [5, 6, -5, -6]),
+        (["5.00", "6.00", "5.00 DR", "6.00 DR"], [5, 6, -5, -6]),
+        (["5.00", "6.00", "5.00 CR", "6.00 CR"], [5, 6, -5, -6]),
+        (["5.00 CR", "6.00 CR", "0.00", "1.00 CR"], [5, 6, 0, 1]),
+    ],
+)
+def test_credit_is_the_opposite_of_what_it_stands_beside(tmp_path, cells, amounts):
+    assert read(*cells) == amounts
+    NaiveBayes(tune=False).fit({"sum": cells}, [1, 1, 0, 0]).save(tmp_path / "model")
+    alone = [naively.load(tmp_path / "model").predict_proba([{"sum": cell}])[0] for cell in cells]
+    assert_allclose(alone, NaiveBayes(tune=False).fit({"sum": amounts}, [1, 1, 0, 0]).predict_proba({"sum": amounts}))

@@ -110,12 +110,13 @@ def test_codes_are_no_dates(name, spelling):
     assert kind_of([spelling.format(10 + row % 18) for row in range(100)], name) is not Kind.DATE
 
 
-@pytest.mark.parametrize("form", ["dd-MM-yy", "d MMMM y"])
-def test_a_row_alone_is_read_as_in_training(run, form):
+# Croatian's October is Polish's November.
+@pytest.mark.parametrize(("form", "language"), [("dd-MM-yy", "fr"), ("d MMMM y", "hr"), ("d MMMM y", "pl")])
+def test_a_row_alone_is_read_as_in_training(run, form, language):
     days = [moment.date() for moment in MOMENTS]
-    cells, labels = [format_date(day, form, "fr") for day in days], [int(day.month > 6) for day in days]
+    cells, labels = [format_date(day, form, language) for day in days], [int(day.month > 6) for day in days]
     Path("days.csv").write_text("day,label\n" + "".join(map("{},{}\n".format, cells, labels)), "utf-8")
-    run("train", "days.csv", "--no-tune")
-    model, expected = naively.load("days.naively"), NaiveBayes(tune=False).fit({"day": days}, labels)
+    run("train", "days.csv", "--no-tune", "--column", "day=gaussian")
+    model, expected = naively.load("days.naively"), NaiveBayes("gaussian", tune=False).fit({"day": days}, labels)
     alone = [model.predict_proba([{"day": cell}])[0] for cell in cells[:40]]
     assert_allclose(alone, expected.predict_proba({"day": days[:40]}))

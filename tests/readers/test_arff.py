@@ -1,5 +1,8 @@
 """ARFF is read as Weka reads it. The expected rows are what Weka 3.6.14 made of the same text."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.io.arff import loadarff
@@ -97,6 +100,13 @@ def test_declared_values_are_categories_and_weights_are_no_feature(tmp_path):
     (rows,) = read_rows(tmp_path / "data", Request())
     assert rows.categories == ("y",)
     assert rows.asides == (WEIGHT,)
+
+
+def test_a_rows_weight_counts_in_training(run):
+    Path("data").write_text(HEADER + "1,2,p\n{1 4, 2 q}, {2.5}\n3,4,p,{0.5}\n5,6,?,{9}\n")
+    priors = json.loads(run("train", "data", "--target", "y", "--no-tune", "--json").stdout)["priors"]
+    assert [row["prior"] for row in priors] == pytest.approx([1.5 / 4, 2.5 / 4])
+    assert len(run("predict", "data.naively", "data").stdout.splitlines()) == 1 + 4
 
 
 def test_a_published_file_in_small_pieces_agrees_with_scipy(corpora, monkeypatch):

@@ -43,7 +43,7 @@ def test_a_table_of_fasttext_labels_is_a_table():
 @pytest.mark.parametrize("text", ["__label__1 one\n__label__2 __label__3 two\n", "1 1:1\n2,3 1:2\n"])
 def test_several_labels_are_a_list_that_is_not_learned(run, text):
     assert table_of(text)["label"].to_pylist() == [["1"], ["2", "3"]]
-    assert '"label"' in run("train", "data", fails=True).stderr
+    assert "one label a row" in run("train", "data", fails=True).stderr
 
 
 @pytest.mark.parametrize("options", [{}, {"zero_based": False}, {"comment": "1 2:3", "query_id": np.arange(99)}])
@@ -60,7 +60,7 @@ def test_libsvm_as_scikit_learn_writes_it(monkeypatch, options):
 
 
 def test_features_that_a_file_never_mentions_are_zero(run):
-    Path("data").write_text("+1 1:5 3:1 # one\n1.0 1:6 3:2\n-1 2:5\n-1 2:6\n")
+    Path("data").write_text("+1 1:5 3:1 # one\n1.0 1:6 3:2 1200:1\n-1 2:5\n-1 2:6\n")
     run("train", "data", "--no-tune")
     found = run("predict", "data.naively", "-", stdin="0 2:5\n").stdout.split()
     assert found[0] == "prediction,p_-1,p_1"

@@ -80,7 +80,7 @@ def reads_data(command: Command) -> Command:
     @click.option("--encoding", metavar="NAME", callback=_encoding, help="The encoding, if it is guessed wrongly.")
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
     @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/2024.")
-    @click.option("--sheet", metavar="NAME", help="The sheet of a spreadsheet.")
+    @click.option("--sheet", metavar="NAME", help="The sheet, SQLite table or JSON list to read.")
     @click.option("--lines", "is_lines", is_flag=True, help="Each line is one text to predict.")
     @wraps(command)
     def with_request(dates: str | None, **others: Any) -> Any:

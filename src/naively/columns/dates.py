@@ -14,6 +14,7 @@ from naively.columns.date_layouts import FULL_YEAR, Layout, layout_of
 from naively.columns.languages import date_words, languages
 from naively.columns.numbers import UnreadableCell, cast_or_none, without_blanks
 from naively.columns.spans import Spans, null_mask
+from naively.columns.table import Reading
 
 _ZERO = ord("0")
 _LONGEST_DATE = 100
@@ -31,7 +32,7 @@ _SAY_WHICH = "Say which with --dates day-first or --dates month-first; in Python
 class _Dates:
     """Strings, and the layout of each."""
 
-    def __init__(self, strings: pa.Array) -> None:
+    def __init__(self, strings: pa.Array, language: str | None = None) -> None:
         cells = without_blanks(plain(strings)).cast(pa.large_string())
         self.is_blank = null_mask(cells)
         self._cells = Spans.of_arrow(cells.fill_null(""))
@@ -41,6 +42,7 @@ class _Dates:
         self._shapes = as_numpy(shapes.indices)
         spellings = shapes.dictionary.to_pylist()
         self._layouts = [layout_of(shape) if len(shape) <= _LONGEST_DATE else None for shape in spellings]
+        self._named_months, self.language = self._months_and_language(language)
 
     def _by_cell(self, attribute: str, otherwise: float = 0) -> Array:
         by_shape = [None if layout is None else getattr(layout, attribute) for layout in self._layouts]
@@ -57,15 +59,15 @@ class _Dates:
             values = np.where(digit < widths, 10 * values + digits, values)
         return values, widths
 
-    def _named_months(self) -> Array:
+    def _months_and_language(self, language: str | None) -> tuple[Array, str | None]:
         """The month that a cell has as a word, 0 if it has it in digits, and NaN if it is no date."""
         months = np.array([np.nan if layout is None or layout.words else 0 for layout in self._layouts])
         worded = {shape: layout for shape, layout in enumerate(self._layouts) if layout and layout.words}
         counts = np.bincount(self._shapes[~self.is_blank], minlength=len(months))
         is_usual = 2 * counts[[layout is not None for layout in self._layouts]].sum() > counts.sum()
         if is_usual and 0 < len({word for layout in worded.values() for word in layout.words}) <= _MOST_WORDS:
-            months[list(worded)] = _in_one_language(list(worded.values()), counts[list(worded)])
-        return months[self._shapes]
+            months[list(worded)], language = _in_one_language(list(worded.values()), counts[list(worded)], language)
+        return months[self._shapes], language
 
     def _clock(self) -> Array:
         """Seconds after midnight in UTC."""
@@ -83,7 +85,7 @@ class _Dates:
         """Seconds since 1970, with the day first and with the month first. NaN where that is no date."""
         year, width = self._field("year")
         year = np.where(width == FULL_YEAR, year, year + np.where(year < _FIRST_SHORT_YEAR, 2000, 1900))
-        day, month, clock = self._field("day")[0], self._field("month")[0] + self._named_months(), self._clock()
+        day, month, clock = self._field("day")[0], self._field("month")[0] + self._named_months, self._clock()
         day_first = _midnights(year, month, day) + clock
         if not (is_reversible := self._by_cell("is_reversible")).any():
             return {True: day_first, False: day_first}
@@ -103,16 +105,17 @@ def _ends_in_short_year(layout: Layout) -> bool:
     return "month" in layout.spans and layout.spans["day"][0] < start and stop - start < FULL_YEAR
 
 
-def _in_one_language(layouts: Sequence[Layout], counts: Array) -> Array:
+def _in_one_language(layouts: Sequence[Layout], counts: Array, likeliest: str | None) -> tuple[Array, str | None]:
     """Their months in the first language that reads the most cells. "Listopad" is not the same month in all."""
     best = np.full(len(layouts), np.nan)
-    for known in map(date_words, languages()):
-        months = np.array([layout.named_month(known) for layout in layouts], float)
+    chosen = None
+    for language in languages(likeliest):
+        months = np.array([layout.named_month(date_words(language)) for layout in layouts], float)
         if counts[np.isnan(months)].sum() < counts[np.isnan(best)].sum():
-            best = months
+            best, chosen = months, language
         if not np.isnan(best).any():
             break
-    return best
+    return best, chosen
 
 
 def _midnights(year: Array, month: Array, day: Array) -> Array:
@@ -134,15 +137,17 @@ def looks_like_date(strings: pa.Array) -> pa.Array:
     return pa.array(~np.isnan(np.fmax(*dates.moments.values())), mask=dates.is_blank)
 
 
-def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = False) -> tuple[pa.Array, bool | None]:
-    """Strings as seconds since 1970, and whether the day is first, if that matters.
+def parse_dates(
+    strings: pa.Array, day_first: bool | None, is_trained: bool = False, language: str | None = None
+) -> tuple[pa.Array, Reading]:
+    """Strings as seconds since 1970, and what they show of their spelling.
 
     `day_first` settles 01/02/2024 where the column itself does not. If it `is_trained`, the column cannot overrule it
-    for such a cell.
+    for such a cell. Months' names are first looked for in the `language`.
     """
     if (moments := as_iso_dates(strings)) is not None:
-        return pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6), None
-    dates = _Dates(strings)
+        return pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6), Reading()
+    dates = _Dates(strings, language)
 
     def unreadable(row: SupportsInt, problem: str, may_be_label: bool = False) -> UnreadableCell:
         return UnreadableCell(int(row), f'"{str(strings[int(row)]).strip()[:60]}" {problem}', may_be_label)
@@ -160,4 +165,4 @@ def parse_dates(strings: pa.Array, day_first: bool | None, is_trained: bool = Fa
     if len(two_ways) and (shown is None or (is_trained and shown != day_first)):
         clash = "" if shown is None else ", and other dates here are not in the order that the model was trained on"
         raise unreadable(two_ways[0], f"may have the day or the month first{clash}. {_SAY_WHICH}")
-    return pa.array(dates.moments[bool(shown)], mask=dates.is_blank), shown
+    return pa.array(dates.moments[bool(shown)], mask=dates.is_blank), Reading(day_first=shown, language=dates.language)

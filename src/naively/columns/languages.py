@@ -22,8 +22,11 @@ _LINKS = frozenset({"st", "nd", "rd", "th", "er", "o", "of", "the", "at", "um", 
 _OTHER_MONTHS = {"de": {"janner": 1, "mrz": 3}}
 
 
-def languages() -> Iterator[str]:
-    """English, then every official language, those of the most countries first."""
+def languages(likeliest: str | None = None) -> Iterator[str]:
+    """The likeliest, English, and then every official language, those of the most countries first."""
+    # It may come from a file.
+    if likeliest and likeliest != _ENGLISH and likeliest in _official_languages():
+        yield likeliest
     yield _ENGLISH
     yield from _official_languages()
 

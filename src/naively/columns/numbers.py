@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from naively.arrays import as_numpy
 from naively.columns import units
 from naively.columns.characters import plain
+from naively.columns.table import Reading
 
 # What files put in a cell that has no value. A column of numbers or dates can afford to recognise more.
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
@@ -19,6 +20,7 @@ _BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missin
 _SAY_WHICH = 'Say which with --decimal "," or --decimal "."; in Python, convert the column to numbers.'
 _CELLS_LOOKED_AT = 200
 _CELLS_TRIED = 16
+_NOTHING_KNOWN = Reading()
 _OTHER_GROUPING = " '"
 # No unit has more plurals and abbreviations, so the libraries need not be asked.
 _MOST_SPELLINGS = 8
@@ -80,13 +82,17 @@ class _Amounts:
         return [units.affixes_of(frame) for frame in self._frames.dictionary.to_pylist()]
 
     @cached_property
+    def _are_not_zero(self) -> pa.Array:
+        """Zero is often written without a unit or a side."""
+        return pc.match_substring_regex(self.digits, "[1-9]")
+
+    @cached_property
     def unit(self) -> str:
         """The commonest one, or nothing. Unless it is money, most cells must have it, since 12 B may be a flat."""
         with_unit = {frame: affixes for frame, affixes in enumerate(self._affixes) if affixes and affixes.unit}
         if not with_unit:
             return ""
-        # Zero is often written without a unit.
-        frames = self._frames.indices.filter(pc.match_substring_regex(self.digits, "[1-9]"))
+        frames = self._frames.indices.filter(self._are_not_zero)
         by_frame = np.bincount(as_numpy(frames), minlength=len(self._affixes))
         counts: Counter[str] = Counter()
         for frame, affixes in with_unit.items():
@@ -108,13 +114,27 @@ class _Amounts:
 
         return self._verdicts(self._by_cell(list(map(agrees, self._affixes)), pa.bool_()))
 
-    def values(self, mark: str) -> pa.Array:
+    def is_credit_negative(self, has_had_bare: bool) -> bool | None:
+        """It is if CR alone tells some amounts from the rest. None if no cell says its side."""
+        spellings = {(affixes.sign, affixes.has_side) for affixes in self._affixes if affixes}
+        if not any(has_side for _, has_side in spellings):
+            return None
+        if any(sign < 0 for sign, _ in spellings):
+            return False
+        is_bare = self._by_cell([one and not one.has_side for one in self._affixes], pa.bool_())
+        return has_had_bare or bool(pc.any(pc.and_(is_bare, self._are_not_zero)).as_py())
+
+    def values(self, mark: str, is_credit_negative: bool) -> pa.Array:
         digits = self.digits
         for grouping in _OTHER_GROUPING + ("," if mark == "." else "."):
             digits = pc.replace_substring(digits, grouping, "")
         sizes = pc.replace_substring(digits, ",", ".").cast(pa.float64())
-        divisors = [one and one.sign * (100 if one.unit == units.PERCENT else 1) for one in self._affixes]
-        return pc.divide(sizes, self._by_cell(list(divisors), pa.float64()))
+
+        def divisor(affixes: units.Affixes) -> int:
+            sign = -affixes.sign if affixes.has_side and is_credit_negative else affixes.sign
+            return sign * (100 if affixes.unit == units.PERCENT else 1)
+
+        return pc.divide(sizes, self._by_cell([one and divisor(one) for one in self._affixes], pa.float64()))
 
 
 def looks_like_number(strings: pa.Array) -> pa.Array:
@@ -153,19 +173,21 @@ class UnreadableCell(ValueError):
         self.row, self.may_be_label = row, may_be_label
 
 
-def parse_numbers(strings: pa.Array, decimal: str | None, is_trained: bool = False) -> tuple[pa.Array, str | None]:
-    """Strings as float64, and their decimal mark if they have one.
+def parse_numbers(
+    strings: pa.Array, decimal: str | None, is_trained: bool = False, known: Reading = _NOTHING_KNOWN
+) -> tuple[pa.Array, Reading]:
+    """Strings as float64, and what they show of their spelling.
 
     `decimal` settles "1,234" where the column itself does not; None means that nothing does. If it `is_trained`, the
-    column cannot overrule it for such a cell.
+    column cannot overrule it for such a cell. Nor can it overrule a unit or a sign that is `known`.
     """
     if decimal != "," and (values := cast_or_none(strings, pa.float64())) is not None:
-        return values, "." if _has_marks(strings) else None
+        return values, Reading(decimal="." if _has_marks(strings) else None)
     is_plain = decimal == "," and not pc.any(pc.match_substring(strings, ".")).as_py()
     if is_plain and (values := cast_or_none(pc.replace_substring(strings, ",", "."), pa.float64())) is not None:
-        return values, ","
+        return values, Reading(decimal=",")
     if (truths := as_truths(strings)) is not None:
-        return truths, None
+        return truths, Reading()
     amounts = _Amounts(strings)
     digits, fits = amounts.digits, amounts.fits
     scores = {mark: pc.sum(fit).as_py() or 0 for mark, fit in fits.items()}
@@ -181,11 +203,15 @@ def parse_numbers(strings: pa.Array, decimal: str | None, is_trained: bool = Fal
         if (row := pc.index(fits_both, True).as_py()) >= 0:
             clash = f'the model was trained with the decimal mark "{decimal}", but other cells here have "{mark}"'
             raise UnreadableCell(row, f'"{strings[row]}" can be read two ways: {clash}. {_SAY_WHICH}')
-    if (row := pc.index(pc.and_(fits[mark], amounts.have_unit(amounts.unit)), False).as_py()) >= 0:
-        rest = f'the rest, which are in "{amounts.unit}"' if amounts.unit else "the rest"
+    unit = known.unit or amounts.unit
+    if (row := pc.index(pc.and_(fits[mark], amounts.have_unit(unit)), False).as_py()) >= 0:
+        rest = f'the rest, which are in "{unit}"' if unit else "the rest"
         problem = f'"{str(strings[row])[:60]}" is not a number like {rest}. Correct it or leave it empty.'
         raise UnreadableCell(row, problem, may_be_label=True)
-    return amounts.values(mark), mark if mark == "," or _has_marks(digits) else None
+    if (is_negative := known.is_credit_negative) is None:
+        is_negative = amounts.is_credit_negative(has_had_bare=known.decimal is not None)
+    shown = mark if mark == "," or _has_marks(digits) else None
+    return amounts.values(mark, bool(is_negative)), Reading(shown, unit=unit or None, is_credit_negative=is_negative)
 
 
 def _has_marks(strings: pa.Array) -> bool:

@@ -131,12 +131,12 @@ def _parsed(table: Table, name: Name, strings: pa.Array, kind: Kind) -> pa.Array
     origin, trained = table.origin, table.readings.get(name, Reading())
     if kind is Kind.DATE:
         is_trained = origin.day_first is None and trained.day_first is not None
-        values, day_first = parse_dates(strings, trained.day_first if is_trained else origin.day_first, is_trained)
-        table.readings_shown[name] = Reading(day_first=day_first)
+        day_first = trained.day_first if is_trained else origin.day_first
+        values, table.readings_shown[name] = parse_dates(strings, day_first, is_trained, trained.language)
     else:
         is_trained = not origin.is_decimal_given and trained.decimal is not None
-        values, decimal = parse_numbers(strings, trained.decimal if is_trained else origin.decimal, is_trained)
-        table.readings_shown[name] = Reading(decimal=decimal)
+        decimal = trained.decimal if is_trained else origin.decimal
+        values, table.readings_shown[name] = parse_numbers(strings, decimal, is_trained, trained)
     return values
 
 

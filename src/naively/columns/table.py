@@ -47,6 +47,16 @@ class Reading:
     day_first: bool | None = None
     # Whether its categories are trimmed, are one value whatever their case, and have marks for missing.
     is_typed_in: bool = False
+    # The currency or unit of its amounts.
+    unit: str | None = None
+    # Whether CR marks the opposite of a bare amount, as on a card's statement, and not the opposite of DR.
+    is_credit_negative: bool | None = None
+    # That of its months' names.
+    language: str | None = None
+
+    def completed_by(self, later: Self) -> Self:
+        """With what a later batch shows and the earlier did not."""
+        return replace(later, **{name: value for name, value in vars(self).items() if value is not None})
 
 
 @dataclass(frozen=True)

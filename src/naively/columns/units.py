@@ -31,6 +31,8 @@ class Affixes(NamedTuple):
     sign: int
     before: str
     after: str
+    # Whether the sign comes from a word such as CR or DR.
+    has_side: bool
 
     @property
     def unit(self) -> str:
@@ -55,7 +57,7 @@ def affixes_of(frame: str) -> Affixes | None:
     words = [_SIGN.sub("", part).strip() for part in (before, after)]
     if not all(_may_be_unit(word) for word in words if word):
         return None
-    return Affixes(-1 if is_debit else _SIGNS[signs], *map(unit_key, words))
+    return Affixes(-1 if is_debit else _SIGNS[signs], unit_key(words[0]), unit_key(words[1]), side is not None)
 
 
 def _may_be_unit(word: str) -> bool:

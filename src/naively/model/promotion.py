@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from naively.arrays import frozen
 from naively.columns.kinds import MOST_JUDGED, infer_kind
@@ -18,6 +19,9 @@ from naively.model.settings import Settings
 from naively.scoring.term import evenly_by_weight
 from naively.tallies import Counts, Tally
 from naively.tuning.sample import Sample
+
+# A value is repeated as often as it was seen, so a long one is judged by its start.
+_CHARACTERS_JUDGED = 10_000
 
 
 class Counting(NamedTuple):
@@ -33,7 +37,8 @@ def as_text(counted: Counting, place: int, settings: Settings, is_sure: bool = F
     assert isinstance(tally, Counts) and tally.vocabulary is not None
     cells, values, name = tally.cells, tally.vocabulary.spans, part.columns[0]
     n_rows = int(np.clip(cells.counts.sum() / cells.counts.min(), len(values), MOST_JUDGED))
-    typical = values.to_arrow().take(evenly_by_weight(cells.key_totals, n_rows))
+    starts = pc.utf8_slice_codeunits(values.to_arrow(), 0, _CHARACTERS_JUDGED)
+    typical = starts.take(evenly_by_weight(cells.key_totals, n_rows))
     table = Table(schema.names, n_rows, lambda _: typical)
     if not is_sure and infer_kind(table, name, has_family=True) is not Kind.TEXT:
         return counted

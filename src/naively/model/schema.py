@@ -79,7 +79,8 @@ class Schema(Header):
 
     def with_readings(self, shown: Mapping[Name, Reading]) -> Self:
         """The first cells that show how a column is spelled settle it."""
-        new = {name: reading for name, reading in shown.items() if reading != Reading() and name not in self.readings}
+        known = {name: self.readings.get(name, one).completed_by(one) for name, one in shown.items()}
+        new = {name: reading for name, reading in known.items() if reading != self.readings.get(name, Reading())}
         return replace(self, readings={**self.readings, **new}) if new else self
 
 

@@ -74,6 +74,12 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
+def _is_sound(reading: Reading) -> bool:
+    are_choices = all(choice in (None, True, False) for choice in (reading.day_first, reading.is_credit_negative))
+    are_words = all(isinstance(word, str | None) for word in (reading.unit, reading.language))
+    return reading.decimal in (None, ".", ",") and are_choices and are_words
+
+
 def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Model:
     classes = _rebuild_classes(description["classes"])
     class_weights = stored_counts(fetch(description["class_weights"])).reshape(len(classes))
@@ -91,10 +97,7 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
     set_aside = {name: SetAside(why) for name, why in description["set_aside"]}
     title = str(description["title"]) if description["title"] and len(names) == 1 else None
     readings = {name: Reading(**stored) for name, stored in description["readings"]}
-    is_spelling = [
-        one.decimal in (None, ".", ",") and one.day_first in (None, True, False) for one in readings.values()
-    ]
-    require(all(is_spelling) and all(name in known for name in readings), "a column has a strange reading")
+    require(all(name in known and _is_sound(one) for name, one in readings.items()), "a column has a strange reading")
     schema = Schema(names, set_aside, title, tuple(parts), readings=readings)
     n_described = len(schema.set_aside) + sum(len(part.columns) for part in parts)
     require(len(names) <= n_described and all(name in known for name in schema.set_aside), "a column has no part")

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from naively import threads
 from naively.arrays import Array
 from naively.bags.vocabulary import Vocabulary
-from naively.columns.cells import spell
+from naively.columns.cells import single_array, spell
 from naively.columns.numbers import BLANKS
 from naively.columns.reading import Kind, is_string, read, spelled
 from naively.columns.spans import Spans, null_mask
@@ -21,7 +21,9 @@ from naively.columns.table import Name, Table, fold_name
 from naively.columns.tidying import where
 from naively.errors import InputError, suggest
 from naively.model.model import Model
+from naively.readers.arff import WEIGHT
 from naively.readers.data_file import Batch, expand, read_batches
+from naively.readers.lines import MOST_COLUMNS
 from naively.readers.request import Request
 from naively.scoring.encoders import Categories
 from naively.workflows.spellings import Spellings
@@ -50,7 +52,7 @@ class Reader:
 
     def __init__(self, model: Model, request: Request, reports_spellings: bool = False) -> None:
         self._model = model
-        wanted = [*request.wanted, *map(str, model.schema.needed[:1000]), *filter(None, [model.target])]
+        wanted = [*request.wanted, *map(str, model.schema.needed[:MOST_COLUMNS]), *filter(None, [model.target])]
         is_one_text = len(model.schema.needed) == 1 and model.schema.parts[0].kind is Kind.TEXT
         self._text_column = str(model.schema.needed[0]) if is_one_text else None
         self._categories = {name: Categories(known.snapshot()) for name, known in model.categories().items()}
@@ -101,6 +103,14 @@ class Reader:
         for batch in self.batches(paths, needs_labels=True):
             table = batch.table
             target = find_column(table, self._model.target)
+            if target in batch.raw.column_names and pa.types.is_nested(batch.raw.column(target).type):
+                raise InputError(
+                    f'{table.origin.name} has lists of labels in "{target}", but a model learns one label a row. '
+                    "Keep one for each row, or train a yes-or-no model for each label."
+                )
+            weighed_by = weight_column
+            if weight_column is None and _has_own_weights(batch):
+                table, weighed_by = _with_own_weights(batch), WEIGHT
             if (column := table.column(target)).null_count:
                 unlabelled += column.null_count
                 cure = cure or _cure_for_marks(batch, target)
@@ -108,8 +118,8 @@ class Reader:
             if table.n_rows:
                 labelled += table.n_rows
                 labels, weights = self._labels(table, target), None
-                if weight_column is not None:
-                    weights = _weights(table, name := find_column(table, weight_column))
+                if weighed_by is not None:
+                    weights = _weights(table, name := find_column(table, weighed_by))
                     table = table.drop(name)
                 yield Examples(table.drop(target), labels, weights)
         if not labelled and self.request.share == (0, 1):
@@ -165,6 +175,21 @@ def _cure_for_marks(batch: Batch, target: Name) -> str:
     marks = pc.unique(cells.take(where(batch.table.column(target).is_null()))).drop_null().to_pylist()
     return next(
         (f' If "{mark.strip()}" is a label, give --missing "".' for mark in marks if mark.strip().isalpha()), ""
+    )
+
+
+def _has_own_weights(batch: Batch) -> bool:
+    """As the rows of an ARFF file may."""
+    return WEIGHT in batch.raw.column_names and bool(pc.any(pc.not_equal(batch.raw.column(WEIGHT), "")).as_py())
+
+
+def _with_own_weights(batch: Batch) -> Table:
+    table, cells = batch.table, single_array(batch.raw.column(WEIGHT))
+    weights = pc.if_else(pc.equal(cells, ""), "1", cells)
+    return replace(
+        table,
+        names=[*table.names, WEIGHT],
+        fetch=lambda position: weights if position == len(table.names) else table.column(table.names[position]),
     )
 
 
