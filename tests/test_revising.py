@@ -180,6 +180,14 @@ def test_train_on_a_scheduler(cluster, run, examples):
         assert_allclose(naively.load("far").predict_proba(frame), naively.load("near").predict_proba(frame))
 
 
+@pytest.mark.parametrize("files", ["none some", "some none", "none none some"])
+def test_a_scheduler_takes_files_without_labels(cluster, run, tmp_path, files):
+    (tmp_path / "none").write_text("x,spare,label\n1,,\n")
+    (tmp_path / "some").write_text("x,spare,label\n1,,a\n2,,b\n")
+    assert "from 2 rows" in run("train", *files.split(), "--scheduler", cluster.scheduler_address).stderr
+    assert "no rows with a label" in run("train", "none", "--scheduler", cluster.scheduler_address, fails=True).stderr
+
+
 def test_labels_that_start_as_numbers_and_go_on_as_words(run):
     labels = ["9"] * 9000 + ["10"] * 9000 + ["other"] * 9000
     pd.DataFrame({"x": labels, "y": labels}).assign(x=lambda frame: "v" + frame.x).to_parquet("sorted")

@@ -4,6 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from babel.dates import format_date
@@ -120,3 +121,39 @@ def test_a_row_alone_is_read_as_in_training(run, form, language):
     model, expected = naively.load("days.naively"), NaiveBayes("gaussian", tune=False).fit({"day": days}, labels)
     alone = [model.predict_proba([{"day": cell}])[0] for cell in cells[:40]]
     assert_allclose(alone, expected.predict_proba({"day": days[:40]}))
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d %H:%M", "%y.%m.%d"])
+def test_a_few_days_with_the_year_first_are_asked_about_and_remembered(run, form):
+    days = [datetime(2024, 3, 15), datetime(2024, 3, 16)] * 10
+    for name, spelling in ("short", form), ("full", "%Y-%m-%d"):
+        Path(name).write_text("when,label\n" + "".join(f"{day:{spelling}},{day:%a}\n" for day in days))
+    assert "--dates year-first" in run("train", "short", fails=True).stderr
+    run("train", "short", "--dates", "year-first")
+    run("train", "full")
+    assert run("predict", "short.naively", "short").stdout == run("predict", "full.naively", "full").stdout
+    assert run("predict", "short.naively", "full").stdout == run("predict", "full.naively", "full").stdout
+
+
+@pytest.mark.parametrize("cell", ["20-01-08", "20/1/8", "20-Jan-08", "Jan 8, 20", "08.01.2020", "2020-1-8"])
+def test_the_year_is_first_only_where_it_can_be(cell):
+    assert parse_dates(pa.array([cell], pa.large_string()), None, year_first=True)[0][0].as_py() == DAY.timestamp()
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%y", "%d.%m.%y", "%d.%m.%Y"])
+def test_a_model_that_has_seen_the_year_last_does_not_ask(form):
+    model = NaiveBayes().fit({"when": [f"{moment:{form}}" for moment in MOMENTS]}, [0, 1] * 100)
+    expected = model.predict_proba({"when": ["2020-12-31", "2022-12-31"]})
+    assert_allclose(model.predict_proba({"when": ["31.12.20", "31.12.22"]}), expected)
+
+
+@pytest.mark.parametrize("name", ["date", "orderDate", "Buchungsdatum", "TXN_DT", "date_key", "取引日"])
+@pytest.mark.parametrize("kind", [str, int, float])
+def test_eight_digits_are_a_date_where_the_name_says_so(name, kind):
+    cells = [kind(f"{moment:%Y%m%d}") for moment in MOMENTS]
+    in_full = {name: [f"{moment:%Y-%m-%d}" for moment in MOMENTS]}
+    labels = [moment.weekday() > 4 for moment in MOMENTS]
+    expected = NaiveBayes().fit(in_full, labels).predict_proba(in_full)
+    for X in {name: cells}, pd.DataFrame({name: cells}):
+        assert_allclose(NaiveBayes().fit(X, labels).predict_proba(X), expected)
+    assert kind_of(cells, "revenue") is kind_of([*cells, cells[0], kind(20230231)], name) is Kind.NUMBER

@@ -148,3 +148,23 @@ def test_a_known_format_is_named(run, frame, name, save):
 def test_a_header_that_starts_like_another_format(run, first):
     Path("data").write_text(f"{first},label\nx,a\ny,b\n")
     assert "from 2 rows" in run("train", "data").stderr
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        pa.array,
+        lambda cells: pa.array(cells, pa.large_binary()),
+        lambda cells: pa.array(cells).dictionary_encode(),
+        lambda cells: pa.array([[cell] for cell in cells]),
+    ],
+)
+def test_kept_bytes_are_text_or_hexadecimal(run, hold, form):
+    cells = hold([b"\xff\xfe\x01", b"plain\twords", None])
+    pq.write_table(pa.table({"x": [1, 2, 4], "blob": cells, "label": list("aba")}), "data")
+    run("train", "data", "--column", "blob=ignore")
+    first, second, _ = run("predict", "data.naively", "data", "--keep", "blob", "--format", form).stdout.splitlines()[
+        -3:
+    ]
+    assert "fffe01" in first and "plain" in second and "b'" not in second

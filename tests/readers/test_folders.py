@@ -4,9 +4,14 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
+from naively.columns.reading import Kind, read
+from naively.readers.data_file import read_batches
+from naively.readers.request import Request
 
 
 @pytest.fixture
@@ -74,10 +79,44 @@ def test_what_is_left_out_is_said(run):
     assert "2.csv, which has column(s)" in said and '"z"' in said
 
 
-@pytest.mark.parametrize("content", ["x,y\n1,a\n2,b\n3,b,c,d\n", "y\nb\n", "x,y\nword,b\n"])
+@pytest.mark.parametrize("content", ["x,y\n1,a\n2,b\n3,b,c,d\n", "y\nb\n"])
 def test_a_fault_names_its_file(run, content):
     write({"d/1.csv": "x,y\n1,a\n2,b\n", "d/2.csv": content})
     assert "2.csv" in run("train", "d", "--target", "y", fails=True).stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("data", ["d", "d/*.csv"])
+def test_small_files_settle_a_kind_together(run, data):
+    write({"d/1.csv": "x,y\n1,a\n2,b\n", "d/2.csv": "x,y\nred,a\nblue,b\n"})
+    assert "category" in run("train", data, "--target", "y").stdout
+
+
+def test_a_cell_among_small_files_is_named_by_its_own_file_and_row(run):
+    write({f"d/{n}.csv": f"x,y\n{n}.5,\n{n}.25,a\n{'slip' if n == 17 else n},b\n" for n in range(30)})
+    assert '17.csv, column "x", row 4: "slip"' in run("train", "d", "--target", "y", fails=True).stderr
+
+
+def test_small_files_keep_their_own_decimal_marks(tmp_path):
+    for name, cells in enumerate([["1,5", "1,375"], ["2.5", "2.375"], ["3"], ["4,5"]]):
+        (tmp_path / f"{name}.csv").write_text("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
+    found = [read(batch.table, ["x"], Kind.NUMBER)[:, 0] for batch in read_batches(str(tmp_path), Request())]
+    assert np.concatenate(found).tolist() == [1.5, 1.375, 2.5, 2.375, 3, 4.5]
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+@pytest.mark.parametrize("save", [pd.DataFrame.to_feather, pd.DataFrame.to_parquet])
+def test_small_files_may_have_categories_of_their_own(tmp_path, save, is_ordered):
+    values = [f"v{n}" for n in range(300)]
+    for part in range(3):
+        save(pd.DataFrame({"x": pd.Categorical(values[100 * part :][:100], ordered=is_ordered)}), tmp_path / str(part))
+    (batch,) = read_batches(str(tmp_path), Request())
+    assert batch.raw["x"].to_pylist() == values
+
+
+def test_a_document_of_ascii_is_read_as_it_stands(tmp_path):
+    (tmp_path / "1.txt").write_text("Car+Bus-Pass")
+    (batch,) = read_batches(str(tmp_path), Request())
+    assert batch.raw["text"].to_pylist() == ["Car+Bus-Pass"]
 
 
 @pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])

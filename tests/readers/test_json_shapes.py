@@ -10,8 +10,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from naively.columns import reading
 from naively.errors import InputError
 from naively.readers import json_shapes, json_text
+from naively.readers.data_file import read_batches
 from naively.readers.formats import read_rows
 from naively.readers.request import Request
 
@@ -173,3 +175,23 @@ def test_a_compressed_list_is_never_held_whole(tmp_path, wrapping):
         tracemalloc.stop()
     assert n_rows == 20_000
     assert peak < len(text) / 2
+
+
+@pytest.mark.parametrize("shape", ["records", "columns", "split"])
+@pytest.mark.parametrize("n_before", [0, 40_000], ids=["side by side", "far apart"])
+def test_a_number_keeps_its_point_among_strings_with_commas(tmp_path, shape, n_before):
+    numbers = [2] * n_before + [1.375] * (n_before + 1)
+    pd.DataFrame({"x": [*numbers, "3,5"], "label": "a"}).to_json(tmp_path / "data.json", orient=shape)
+    batches = read_batches(str(tmp_path / "data.json"), Request(["label"]))
+    found = [value for batch in batches for value in reading.read(batch.table, ["x"], reading.Kind.NUMBER)[:, 0]]
+    assert found == [*numbers, 3.5]
+
+
+@pytest.mark.parametrize("shape", ["records", "columns", "split", "index"])
+def test_several_labels_are_a_list_that_is_not_learned(run, shape):
+    pd.DataFrame({"x": list("pqrst"), "label": ["a", ["b"], [], None, ["a b", 2]]}).to_json("many.json", orient=shape)
+    pd.DataFrame({"x": list("pq"), "label": [["a"], ["b"]]}).to_json("one.json", orient=shape)
+    assert "lists of labels" in run("train", "many.json", fails=True).stderr
+    assert "2 classes" in run("train", "one.json").stderr
+    found = run("predict", "one.naively", "many.json", "--keep", "label", "--format", "jsonl").stdout
+    assert [json.loads(line)["label"] for line in found.splitlines()] == [["a"], ["b"], None, None, ["a b", "2"]]

@@ -79,7 +79,11 @@ def reads_data(command: Command) -> Command:
     )
     @click.option("--encoding", metavar="NAME", callback=_encoding, help="The encoding, if it is guessed wrongly.")
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
-    @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates like 01/02/2024.")
+    @click.option(
+        "--dates",
+        type=click.Choice(["day-first", "month-first", "year-first"]),
+        help="For dates like 01/02/2024 or 24-03-15.",
+    )
     @click.option("--sheet", metavar="NAME", help="The sheet, SQLite table or JSON list to read.")
     @click.option("--lines", "is_lines", is_flag=True, help="Each line is one text to predict.")
     @wraps(command)
@@ -88,9 +92,11 @@ def reads_data(command: Command) -> Command:
 
         announce_compiling()
         given = {name: others.pop(name) for name in _REQUESTED}
-        day_first = None if dates is None else dates == "day-first"
+        if dates is not None:
+            given["year_first"] = dates == "year-first"
+            given["day_first"] = None if given["year_first"] else dates == "day-first"
         with progress() as advance:
-            return command(request=Request(**given, day_first=day_first, advance=advance, tell=tell), **others)
+            return command(request=Request(**given, advance=advance, tell=tell), **others)
 
     return with_request
 

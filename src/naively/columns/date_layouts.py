@@ -71,7 +71,10 @@ _ZONES = {
     "NZDT": 13,
 }
 _YEAR_MARKS, _OTHER_MARKS = "年년", "月日월일"
-_NUMERIC = re.compile(r"[^0]*(?:0000[-/. ]+00?[-/. ]+00?|00?([-/.]|\. )00?\1(?:00|0000)|00?[-/. ]+00?[-/. ]+0000)[^0]*")
+_NUMERIC = re.compile(
+    r"[^0]*(?:0000[-/. ]+00?[-/. ]+00?|00?([-/.]|\. )00?\1(?:00?|0000)|00?[-/. ]+00?[-/. ]+0000)[^0]*"
+)
+_NAME_BETWEEN = re.compile(r"0\W*[^\W\d]{3,}\W*0")
 _COMPACT = {"year": (0, 4), "month": (4, 6), "day": (6, 8)}
 
 
@@ -99,18 +102,18 @@ class Layout(NamedTuple):
         return month if known.fillers.issuperset(others) else None
 
 
-def layout_of(shape: str) -> Layout | None:
+def layout_of(shape: str, year_first: bool) -> Layout | None:
     """None if no date has this shape. Whether its words are a date's is not asked here."""
     for time in (time for pattern in _TIMES for time in pattern.finditer(shape)):
-        if layout := _layout(shape, time):
+        if layout := _layout(shape, time, year_first):
             return layout
-    return _layout(shape, None)
+    return _layout(shape, None, year_first)
 
 
-def _layout(shape: str, time: re.Match[str] | None) -> Layout | None:
+def _layout(shape: str, time: re.Match[str] | None, year_first: bool) -> Layout | None:
     date = shape if time is None else shape[: time.start()] + " " * len(time[0]) + shape[time.end() :]
     words = words_of(re.sub(rf"(?<=0) ?[{_YEAR_MARKS}{_OTHER_MARKS}]", " ", date))
-    if (spans := _date_spans(date, words)) is None:
+    if (spans := _date_spans(date, words, year_first)) is None:
         return None
     # Where dates are written with dots, the day leads.
     is_reversible = "month" in spans and spans["day"] < spans["year"] and date[spans["day"][1]] != "."
@@ -130,7 +133,7 @@ def _layout(shape: str, time: re.Match[str] | None) -> Layout | None:
     )
 
 
-def _date_spans(date: str, words: list[str]) -> dict[str, Span] | None:
+def _date_spans(date: str, words: list[str], year_first: bool) -> dict[str, Span] | None:
     if date.rstrip() == "00000000":
         return dict(_COMPACT)
     runs = [run.span() for run in re.finditer("0+", date)]
@@ -142,7 +145,8 @@ def _date_spans(date: str, words: list[str]) -> dict[str, Span] | None:
     else:
         return None
     widths = [stop - start for start, stop in runs]
-    if has_year_mark or widths[0] == FULL_YEAR:
+    may_start_with_year = widths[-1] < FULL_YEAR and ("month" in names or bool(_NAME_BETWEEN.search(date)))
+    if has_year_mark or widths[0] == FULL_YEAR or (year_first and may_start_with_year):
         names.reverse()
     allowed = {"day": (1, 2), "month": (1, 2), "year": (2, FULL_YEAR)}
     is_date = all(width in allowed[name] for name, width in zip(names, widths, strict=True))

@@ -24,15 +24,14 @@ _MOST_WORDS = 100
 _FIRST_SHORT_YEAR = 69
 _EPOCH_YEAR = 1970
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-# Fewer different days than these say nothing of where the year stands.
-_FEWEST_DAYS = 8
+_COMPACT_DATES = range(1800_01_01, 2200_01_01)
 _SAY_WHICH = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
 
 
 class _Dates:
     """Strings, and the layout of each."""
 
-    def __init__(self, strings: pa.Array, language: str | None = None) -> None:
+    def __init__(self, strings: pa.Array, language: str | None = None, year_first: bool = False) -> None:
         cells = without_blanks(plain(strings)).cast(pa.large_string())
         self.is_blank = null_mask(cells)
         self._cells = Spans.of_arrow(cells.fill_null(""))
@@ -41,7 +40,7 @@ class _Dates:
         shapes = Spans(zeroed, self._cells.starts, self._cells.stops).to_arrow().dictionary_encode()
         self._shapes = as_numpy(shapes.indices)
         spellings = shapes.dictionary.to_pylist()
-        self._layouts = [layout_of(shape) if len(shape) <= _LONGEST_DATE else None for shape in spellings]
+        self._layouts = [layout_of(shape, year_first) if len(shape) <= _LONGEST_DATE else None for shape in spellings]
         self._named_months, self.language = self._months_and_language(language)
 
     def _by_cell(self, attribute: str, otherwise: float = 0) -> Array:
@@ -84,25 +83,27 @@ class _Dates:
     def moments(self) -> dict[bool, Array]:
         """Seconds since 1970, with the day first and with the month first. NaN where that is no date."""
         year, width = self._field("year")
-        year = np.where(width == FULL_YEAR, year, year + np.where(year < _FIRST_SHORT_YEAR, 2000, 1900))
+        year = np.where(width == FULL_YEAR, year, _in_full(year))
         day, month, clock = self._field("day")[0], self._field("month")[0] + self._named_months, self._clock()
         day_first = _midnights(year, month, day) + clock
         if not (is_reversible := self._by_cell("is_reversible")).any():
             return {True: day_first, False: day_first}
         return {True: day_first, False: np.where(is_reversible, _midnights(year, day, month) + clock, day_first)}
 
-    def may_start_with_year(self) -> bool:
-        """As 24-03-15 does, if the last field takes the many values of a day and the first does not."""
-        if not all(_ends_in_short_year(layout) for layout in self._layouts if layout):
+    def seems_year_first(self) -> bool | None:
+        """As 24-03-15 does beside 24-03-20: its dates then lie closer together. None if they do not show it."""
+        layouts = [one for one in self._layouts if one and one.spans["day"] < one.spans["year"]]
+        if not layouts:
+            return None
+        last, width = (field[~self.is_blank] for field in self._field("year"))
+        first, month = (self._field(name)[0][~self.is_blank] for name in ("day", "month"))
+        if (width == FULL_YEAR).any() or np.isnan(_midnights(_in_full(first), month, last)).any():
             return False
-        first, month, last = (self._field(name)[0][~self.is_blank] for name in ("day", "month", "year"))
-        is_valid = not np.isnan(_midnights(2000 + first, month, last)).any()
-        return is_valid and len(np.unique(last)) >= max(_FEWEST_DAYS, 2 * len(np.unique(first)))
+        return None if np.ptp(last) == np.ptp(first) else bool(np.ptp(last) > np.ptp(first))
 
 
-def _ends_in_short_year(layout: Layout) -> bool:
-    start, stop = layout.spans["year"]
-    return "month" in layout.spans and layout.spans["day"][0] < start and stop - start < FULL_YEAR
+def _in_full(short_year: Array) -> Array:
+    return short_year + np.where(short_year < _FIRST_SHORT_YEAR, 2000, 1900)
 
 
 def _in_one_language(layouts: Sequence[Layout], counts: Array, likeliest: str | None) -> tuple[Array, str | None]:
@@ -131,23 +132,35 @@ def as_iso_dates(strings: pa.Array) -> pa.Array | None:
     return cast_or_none(strings, pa.timestamp("us"))
 
 
-def looks_like_date(strings: pa.Array) -> pa.Array:
+def are_compact_dates(numbers: Array) -> Array:
+    """For each number: whether it is a date as 20230501 is, in a year that records are likely to have."""
+    is_near = (numbers >= _COMPACT_DATES.start) & (numbers < _COMPACT_DATES.stop)
+    year, month_and_day = np.divmod(np.where(is_near, numbers, 0).astype(np.int64), 10_000)
+    is_date: Array = (np.floor(numbers) == numbers) & ~np.isnan(_midnights(year, *np.divmod(month_and_day, 100)))
+    return is_date
+
+
+def looks_like_date(strings: pa.Array, year_first: bool = False) -> pa.Array:
     """For each string: true, false, or null if it is blank."""
-    dates = _Dates(strings)
+    dates = _Dates(strings, year_first=year_first)
     return pa.array(~np.isnan(np.fmax(*dates.moments.values())), mask=dates.is_blank)
 
 
 def parse_dates(
-    strings: pa.Array, day_first: bool | None, is_trained: bool = False, language: str | None = None
+    strings: pa.Array,
+    day_first: bool | None,
+    is_trained: bool = False,
+    language: str | None = None,
+    year_first: bool | None = None,
 ) -> tuple[pa.Array, Reading]:
     """Strings as seconds since 1970, and what they show of their spelling.
 
     `day_first` settles 01/02/2024 where the column itself does not. If it `is_trained`, the column cannot overrule it
-    for such a cell. Months' names are first looked for in the `language`.
+    for such a cell. Months' names are first looked for in the `language`. `year_first` settles 24-03-15.
     """
     if (moments := as_iso_dates(strings)) is not None:
         return pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6), Reading()
-    dates = _Dates(strings, language)
+    dates = _Dates(strings, language, bool(year_first))
 
     def unreadable(row: SupportsInt, problem: str, may_be_label: bool = False) -> UnreadableCell:
         return UnreadableCell(int(row), f'"{str(strings[int(row)]).strip()[:60]}" {problem}', may_be_label)
@@ -157,12 +170,13 @@ def parse_dates(
     if not possible:
         row = max(failed.argmax() for failed in failures.values())
         raise unreadable(row, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
-    if day_first is None and dates.may_start_with_year():
-        cure = f"If it has, write the years with four digits. If not, the day or the month is first. {_SAY_WHICH}"
+    if year_first is None and (year_first := dates.seems_year_first()):
+        cure = f"If it has, give --dates year-first. If not, the day or the month is first. {_SAY_WHICH}"
         raise unreadable(dates.is_blank.argmin(), f"may have the year first. {cure}")
     two_ways = np.flatnonzero(np.abs(dates.moments[True] - dates.moments[False]) > 0)
     shown = possible[0] if len(possible) == 1 else day_first if len(two_ways) else None
     if len(two_ways) and (shown is None or (is_trained and shown != day_first)):
         clash = "" if shown is None else ", and other dates here are not in the order that the model was trained on"
         raise unreadable(two_ways[0], f"may have the day or the month first{clash}. {_SAY_WHICH}")
-    return pa.array(dates.moments[bool(shown)], mask=dates.is_blank), Reading(day_first=shown, language=dates.language)
+    reading = Reading(day_first=shown, language=dates.language, year_first=year_first)
+    return pa.array(dates.moments[bool(shown)], mask=dates.is_blank), reading

@@ -1,6 +1,7 @@
 """Deciding what kind of data a column holds."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively.arrays import Array, as_numpy
-from naively.columns.dates import as_iso_dates, looks_like_date
+from naively.columns.dates import are_compact_dates, as_iso_dates, looks_like_date
 from naively.columns.numbers import as_truths, cast_or_none, looks_like_number, without_blanks
 from naively.columns.reading import Kind, floats, is_string, read, spell_levels
 from naively.columns.table import Name, Table
@@ -19,6 +20,8 @@ MOST_JUDGED = 2000
 _FEWEST_FOR_NAMED_ID, _FEWEST_NUMBERED, FEWEST_FOR_ID = 3, 8, 50
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "unnamed"})
 _CODE_WORDS = _ID_WORDS | {"no", "nr", "number", "zip", "sku"}
+_DATE_WORDS = frozenset({"dt", "dob", "data", "dia", "jour", "born", "birth", "created", "updated", "posted"})
+_DATE_STEMS = re.compile("(?i)date|day|datum|dato|tag$|fecha|tarih|ymd|yymmdd|дата|日|날짜|일자")
 _LEAST_VARIETY_OF_IDS = 0.9
 # So many different phrases are text, however often some of them come again.
 _MANY_PHRASES = 300
@@ -47,8 +50,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     if table.is_sparse:
         return Kind.COUNTS
     if table.matrix is not None and (table.matrix.dtype.kind != "b" or has_family):
-        values = table.matrix[:, table.positions[name]]
-        return SetAside.ID if may_be_id and _numbers_are_ids(values, name) else Kind.NUMBER
+        return _kind_of_numbers(lambda: table.matrix[:, table.positions[name]], name, may_be_id, has_family)
     column = table.column(name)
     if _holds_strings(column.type) and column.null_count < len(column):
         # How they are stored says that they are no numbers, but not whether they are sentences.
@@ -68,7 +70,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     if pa.types.is_temporal(column.type):
         return Kind.DATE if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) else Kind.NUMBER
     if is_number:
-        return SetAside.ID if may_be_id and _numbers_are_ids(floats(column), name) else Kind.NUMBER
+        return _kind_of_numbers(lambda: floats(column), name, may_be_id, has_family)
     return Kind.CATEGORY
 
 
@@ -92,6 +94,10 @@ def _named_like_id(name: Name) -> bool:
     return not words or words[0] in ("id", "unnamed") or words[-1] in _ID_WORDS
 
 
+def _named_like_date(name: Name) -> bool:
+    return bool(_DATE_STEMS.search(str(name))) or not _DATE_WORDS.isdisjoint(_words_of(name))
+
+
 def named_like_code(name: Name) -> bool:
     """Whether its numbers may be names and not amounts."""
     words = _words_of(name)
@@ -102,6 +108,14 @@ def has_repeats(table: Table, name: Name) -> bool:
     """Whether so many of its values come again that it can be no id."""
     cells = table.column(name).take(_spread(table.n_rows)).drop_null()
     return len(pc.unique(cells)) < _LEAST_VARIETY_OF_IDS * len(cells)
+
+
+def _kind_of_numbers(values: Callable[[], Array], name: Name, may_be_id: bool, has_family: bool) -> Kind | SetAside:
+    if not has_family and _named_like_date(name):
+        present = (numbers := values().astype(np.float64))[~np.isnan(numbers)]
+        if len(present) and are_compact_dates(present).all():
+            return Kind.DATE
+    return SetAside.ID if may_be_id and _numbers_are_ids(values(), name) else Kind.NUMBER
 
 
 def _numbers_are_ids(values: Array, name: Name) -> bool:
@@ -136,9 +150,8 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     filled = without_blanks(values)
     if _nearly_all(pc.match_substring_regex(filled, _HAS_NUMBER), counts) and not _are_codes(filled, name):
         if cast_or_none(filled, pa.float64()) is not None or _nearly_all(looks_like_number(values), counts):
-            is_id = may_be_id and _numbers_are_ids(read(table, [name], Kind.NUMBER)[:, 0], name)
-            return SetAside.ID if is_id else Kind.NUMBER
-        if _nearly_all(looks_like_date(values), counts):
+            return _kind_of_numbers(lambda: read(table, [name], Kind.NUMBER)[:, 0], name, may_be_id, has_family)
+        if _nearly_all(looks_like_date(values, bool(table.origin.year_first)), counts):
             return Kind.DATE
     variety = len(values) / len(rows)
     if not (words := _mean_words(values)):

@@ -14,7 +14,7 @@ from naively import threads
 from naively.arrays import Array, as_numpy
 from naively.columns.cells import single_array, spell_number, to_arrow
 from naively.columns.checks import BadValue, refuse_negative
-from naively.columns.dates import parse_dates
+from naively.columns.dates import are_compact_dates, parse_dates
 from naively.columns.numbers import UnreadableCell, parse_numbers
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Reading, Table
@@ -116,8 +116,11 @@ def _numbers(table: Table, name: Name, kind: Kind) -> Array:
             column = _parsed(table, name, column, kind)
         elif pa.types.is_temporal(column.type):
             column = _seconds(column)
-        elif kind is Kind.DATE and (row := pc.index(column.is_null(nan_is_null=True), False).as_py()) >= 0:
-            raise UnreadableCell(row, f"{column[row]} is not a date, as the model expects. Convert the column.")
+        elif kind is Kind.DATE:
+            numbers = floats(column)
+            for row in np.flatnonzero(~np.isnan(numbers) & ~are_compact_dates(numbers))[:1].tolist():
+                raise UnreadableCell(row, f"{column[row]} is not a date, as the model expects. Convert the column.")
+            column = _parsed(table, name, spelled(column), kind)
         return floats(column)
     except UnreadableCell as cell:
         other = f" If these are labels, use {table.origin.choose_family(name, 'categorical')} when training."
@@ -132,7 +135,8 @@ def _parsed(table: Table, name: Name, strings: pa.Array, kind: Kind) -> pa.Array
     if kind is Kind.DATE:
         is_trained = origin.day_first is None and trained.day_first is not None
         day_first = trained.day_first if is_trained else origin.day_first
-        values, table.readings_shown[name] = parse_dates(strings, day_first, is_trained, trained.language)
+        year_first = trained.year_first if origin.year_first is None else origin.year_first
+        values, table.readings_shown[name] = parse_dates(strings, day_first, is_trained, trained.language, year_first)
     else:
         is_trained = not origin.is_decimal_given and trained.decimal is not None
         decimal = trained.decimal if is_trained else origin.decimal

@@ -33,6 +33,9 @@ class Origin:
     day_first: bool | None = None
     # Whether the user gave the decimal mark, which then overrules the model's.
     is_decimal_given: bool = False
+    year_first: bool | None = None
+    # The file of each row, where they come from several. `name` is then the first.
+    row_files: Array | None = None
 
     def choose_family(self, column: Name, family: str) -> str:
         """How this user would give a column its family."""
@@ -53,6 +56,8 @@ class Reading:
     is_credit_negative: bool | None = None
     # That of its months' names.
     language: str | None = None
+    # Whether a date such as 24-03-15 starts with its year.
+    year_first: bool | None = None
 
     def completed_by(self, later: Self) -> Self:
         """With what a later batch shows and the earlier did not."""
@@ -107,12 +112,13 @@ class Table:
 
     def take(self, rows: Array) -> Self:
         numbers = rows if self.origin.row_numbers is None else np.asarray(self.origin.row_numbers)[rows]
+        files = None if self.origin.row_files is None else self.origin.row_files[rows]
         return replace(
             self,
             n_rows=len(rows),
             fetch=lambda position: self.column(self.names[position]).take(rows),
             matrix=None if self.matrix is None else self.matrix[rows],
-            origin=replace(self.origin, row_numbers=numbers),
+            origin=replace(self.origin, row_numbers=numbers, row_files=files),
         )
 
     def drop(self, name: Name) -> Self:
@@ -122,4 +128,5 @@ class Table:
     def fault(self, name: Name, row: int, problem: str) -> InputError:
         """An error that points at one cell."""
         number = row if self.origin.row_numbers is None else self.origin.row_numbers[row]
-        return InputError(f'{self.origin.name}, column "{name}", row {number}: {problem}')
+        file = self.origin.name if self.origin.row_files is None else self.origin.row_files[row]
+        return InputError(f'{file}, column "{name}", row {number}: {problem}')

@@ -1,5 +1,6 @@
 """Parquet, and Arrow's own files and streams."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from uuid import UUID
@@ -12,6 +13,8 @@ from naively.readers.layout import unique_names
 from naively.readers.request import Rows
 from naively.readers.typed_in import ROWS_A_PIECE
 
+# Control characters other than tabs and line ends, and bytes that are not UTF-8.
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\udc80-\udcff]")
 _BUFFER_BYTES = 1 << 20
 # The index that pandas writes is no column of the user's.
 _PANDAS_INDEX = "__index_level_"
@@ -47,7 +50,7 @@ def read_arrow_stream(path: Path) -> Iterator[Rows]:
 def spell_bytes(value: bytes) -> str:
     """As text if that is what it is, as a code of fixed width may be; otherwise in hexadecimal."""
     text = value.decode(errors="surrogateescape")
-    return text if text.isprintable() else value.hex()
+    return value.hex() if _NOT_TEXT.search(text) else text
 
 
 def _as_rows(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Rows]:
@@ -78,6 +81,9 @@ def _plain(column: pa.Array) -> pa.Array:
         return _plain(pc.run_end_decode(column))
     if pa.types.is_dictionary(kind) and pa.types.is_fixed_size_binary(kind.value_type):
         return _plain(column.dictionary_decode())
+    # Narrow codes would overflow once they are joined with those of other files.
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), _plain(column.dictionary))
     # A slice of views holds on to the text of the whole column.
     if pa.types.is_string_view(kind):
         return column.cast(pa.large_string())

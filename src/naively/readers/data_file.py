@@ -4,7 +4,7 @@ import glob
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, reduce
@@ -22,6 +22,7 @@ from naively.columns.table import Origin, Table, fold_name
 from naively.columns.tidying import tidied, where
 from naively.errors import InputError
 from naively.readers.formats import DAMAGE, read_rows
+from naively.readers.joining import has_points, joined
 from naively.readers.request import Request, Rows
 
 Item = TypeVar("Item")
@@ -68,28 +69,40 @@ def _ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def read_batches(path: str, request: Request) -> Iterator[Batch]:
-    """At least one batch, though it may have no rows."""
+def read_batches(paths: str | Iterable[str], request: Request) -> Iterator[Batch]:
+    """At least one batch, though it may have no rows. Small files that are alike share one."""
+    pieces = (rows for path in ([paths] if isinstance(paths, str) else paths) for rows in _pieces_of(path, request))
+    given = Origin(
+        is_file=True,
+        day_first=request.day_first,
+        year_first=request.year_first,
+        is_decimal_given=request.decimal is not None,
+    )
+    for rows, files in _ahead(joined(pieces, request.batch_bytes)):
+        origin = replace(given, name=rows.source, row_numbers=rows.numbers, row_files=files, decimal=rows.decimal)
+        yield _as_batch(rows, origin, request)
+        if request.advance:
+            request.advance(len(rows.numbers))
+
+
+def _pieces_of(path: str, request: Request) -> Iterator[Rows]:
+    """Without their empty rows, and with their file's name and decimal mark."""
     name, file = "stdin" if path == "-" else path, Path(path)
     if path == "-" or file.is_fifo() or file.is_char_device():
         file = Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
     about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
     skipped = 0
     # The decimal mark that each file has shown so far.
-    decimals: dict[str | None, str | None] = {}
+    decimals: dict[str, str | None] = {}
     try:
-        for rows in _ahead(_joined(read_rows(file, about_file), request.batch_bytes)):
+        for rows in read_rows(file, about_file):
             kept = _without_empty_rows(rows)
             skipped += rows.n_empty + len(rows.numbers) - len(kept.numbers)
             decimal = request.decimal or decimals.get(kept.source)
             if decimal is None and kept.are_typed_in and (kept.source not in decimals or kept.decimal is None):
-                typed = kept.cells[:_ROWS_TO_JUDGE].drop_columns(list(kept.numeric))
-                decimal = decimal_mark(column.combine_chunks() for column in typed.columns if not _is_prose(column))
+                decimal = _decimal_shown(kept)
             decimals[kept.source] = decimal
-            spelling = decimal or kept.decimal, request.day_first, request.decimal is not None
-            yield _as_batch(kept, Origin(kept.source or name, kept.numbers, True, *spelling), request)
-            if request.advance:
-                request.advance(len(kept.numbers))
+            yield replace(kept, source=kept.source or name, decimal=decimal or kept.decimal)
     except UnicodeError:
         encoding = request.encoding or "the encoding that it starts in"
         raise InputError(
@@ -101,52 +114,17 @@ def read_batches(path: str, request: Request) -> Iterator[Batch]:
         about_file.tell(f"has {skipped:,} empty row(s), or copies of its header, which were skipped.")
 
 
-def _joined(pieces: Iterator[Rows], batch_bytes: int) -> Iterator[Rows]:
-    """Small pieces as batches that are large enough to keep the threads busy."""
-
-    def join() -> Rows:
-        # Columns are made contiguous here, on the reading thread, so that their user need not wait for it.
-        cells = pa.concat_tables([rows.cells for rows in waiting]).combine_chunks()
-        return replace(
-            waiting[0],
-            cells=cells,
-            numbers=np.concatenate([rows.numbers for rows in waiting]),
-            numeric=frozenset.intersection(*(rows.numeric for rows in waiting)),
-            n_empty=sum(rows.n_empty for rows in waiting),
-        )
-
-    waiting: list[Rows] = []
-    size = 0
-    for rows in pieces:
-        if waiting and (rows.source != waiting[0].source or _clash(rows, waiting[0])):
-            yield join()
-            waiting, size = [], 0
-        waiting.append(rows)
-        if (size := size + rows.cells.nbytes) >= batch_bytes:
-            yield join()
-            waiting, size = [], 0
-    if waiting:
-        yield join()
+def _decimal_shown(rows: Rows) -> str | None:
+    columns = rows.cells[:_ROWS_TO_JUDGE].drop_columns(list(rows.numeric)).columns
+    return decimal_mark(one.combine_chunks() for one in columns if is_string(one.type) and not _is_prose(one))
 
 
 def _is_prose(column: pa.ChunkedArray) -> bool:
     return bool((pc.mean(pc.binary_length(column)).as_py() or 0) > _LONGEST_AMOUNT)
 
 
-def _clash(rows: Rows, other: Rows) -> bool:
-    """Whether one has fractions as numbers in a column that the other has as text, perhaps with another mark."""
-    return any(
-        _has_points((rows if name in rows.numeric else other).cells.column(name))
-        for name in rows.numeric ^ other.numeric
-    )
-
-
-def _has_points(column: pa.Array) -> bool:
-    return bool(pc.any(pc.match_substring(column, ".")).as_py())
-
-
 def _without_empty_rows(rows: Rows) -> Rows:
-    if not rows.are_typed_in:
+    if not rows.are_typed_in or not all(map(is_string, rows.cells.schema.types)):
         return rows
     columns = rows.cells.columns
     # Joining files end to end leaves their headers among the rows. In a lone column, its name may be a value.
@@ -169,7 +147,7 @@ def _as_batch(rows: Rows, origin: Origin, request: Request) -> Batch:
         column = to_arrow(rows.cells.column(name), name)
         if not is_string(column.type) or name in rows.texts:
             return column
-        is_target = request.target is not None and fold_name(name) == fold_name(request.target)
+        is_target = request.is_target(name)
         # Where the file declares its values, "NA" among them is one.
         is_declared = name in rows.categories or not rows.are_typed_in
         if request.missing is not None:
@@ -180,7 +158,7 @@ def _as_batch(rows: Rows, origin: Origin, request: Request) -> Batch:
             column = tidied(column, [""])
         else:
             column = tidied(column, ["", *(mark for mark in BLANKS if not (is_target and mark in request.labels))])
-        if name in rows.numeric and name not in rows.categories and not is_target and _has_points(column):
+        if name in rows.numeric and name not in rows.categories and not is_target and has_points(column):
             return without_blanks(column).cast(pa.float64())
         return column
 

@@ -29,6 +29,11 @@ _END_OF_FILE_MARK = "\x1a"
 _CHARACTERS_SHOWN = 80
 
 
+def guess_encoding(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False, exclude_encodings=_LIKE_ASCII)
+    return found["encoding"] or "utf-8"
+
+
 def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
     """The start of a file as text, its encoding, and whether that is all of it."""
     with open_file() as file:
@@ -38,9 +43,8 @@ def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
         end = sample.rfind(b"\n") if b"\n" in sample else sample.rfind(b" ")
         sample = sample[: end - end % 4 * (b"\0" in sample)]
     if (encoding := request.encoding) is None:
-        found = chardet.detect(sample, max_bytes=_SAMPLE, compat_names=False, exclude_encodings=_LIKE_ASCII)
-        guess = found["encoding"]
-        encoding = "utf-8" if guess is None or guess in ("ascii", "utf-8-sig") else guess
+        guess = guess_encoding(sample)
+        encoding = "utf-8" if guess in ("ascii", "utf-8-sig") else guess
         if encoding != "utf-8":
             request.tell(
                 f"was read as {codecs.lookup(encoding).name}. If that is wrong, name its encoding with --encoding."

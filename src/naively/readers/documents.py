@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import chardet
 import numpy as np
 import pyarrow as pa
 
@@ -14,6 +13,7 @@ from naively.columns.cells import to_arrow
 from naively.errors import listing
 from naively.mail.message.fields import subject_and_body
 from naively.mail.message.mailboxes import files_at, messages_in
+from naively.readers.delimited import guess_encoding
 from naively.readers.request import Request, Rows, in_pieces
 
 TEXT = "text"
@@ -29,8 +29,7 @@ def is_mail(start: bytes) -> bool:
 def _text(data: bytes, request: Request) -> str:
     if is_mail(data):
         return subject_and_body(data)
-    encoding = request.encoding or chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)["encoding"]
-    return data.decode(encoding or "utf-8", "replace")
+    return data.decode(request.encoding or guess_encoding(data), "replace")
 
 
 def _files(path: Path, is_maildir: bool) -> list[str]:

@@ -10,10 +10,10 @@ from typing import Any
 
 from naively.columns.table import fold_name
 from naively.errors import InputError, listing, suggest
-from naively.readers.json_text import RUN_CHARACTERS, JsonText, TooLong, flattened
+from naively.readers.json_text import RUN_CHARACTERS, JsonText, TooLong
 from naively.readers.lines import MOST_COLUMNS, TextOpener
 from naively.readers.request import Request, in_pieces
-from naively.readers.typed_in import ROWS_A_PIECE
+from naively.readers.typed_in import ROWS_A_PIECE, as_cell
 
 # Some rows at a time, each an object or a list.
 Runs = Iterator[list[Any]]
@@ -107,7 +107,7 @@ def _shape_of_object(open_text: TextOpener, request: Request) -> Shape:
     if is_keyed and (n_wanted(inner), _are_numbers(outer)) > (n_wanted(outer), _are_numbers(inner)):
         return Shape(partial(_keyed_rows, open_text))
     if members and all(len(member.path) > 1 or member.length is not None for member in members):
-        return _columns(open_text)
+        return _columns(open_text, request)
     return Shape(partial(_values, open_text))
 
 
@@ -170,11 +170,11 @@ def _keyed_rows(open_text: TextOpener) -> Runs:
         yield run
 
 
-def _columns(open_text: TextOpener) -> Shape:
+def _columns(open_text: TextOpener, request: Request) -> Shape:
     """Each is a list, or an object whose keys name the rows."""
     places: dict[str, int] = {}
     columns: dict[str, list[Any]] = {}
-    longest = 0
+    longest = n_labels = 0
     list_lengths = set()
     with open_text() as file:
         text = JsonText(file)
@@ -183,9 +183,14 @@ def _columns(open_text: TextOpener) -> Shape:
             is_list = text.peek() == "["
             for place, value in enumerate(chain.from_iterable(text.runs())) if is_list else _placed(text, places):
                 column += [None] * (place + 1 - len(column))
-                column[place] = flattened(value)
+                # Nested values take far less room as text, but labels must stay apart.
+                if isinstance(value, list) and request.is_target(name):
+                    column[place] = list(map(as_cell, value))
+                    n_labels += len(value)
+                else:
+                    column[place] = as_cell(value) if isinstance(value, list | dict) else value
                 longest = max(longest, len(column))
-                if longest * len(columns) > _MOST_CELLS_HELD or text.position > _MOST_CHARACTERS_HELD:
+                if longest * len(columns) + n_labels > _MOST_CELLS_HELD or text.position > _MOST_CHARACTERS_HELD:
                     raise InputError(
                         f"it is an object of columns, beyond the limit of {_MOST_CELLS_HELD:,} cells or "
                         f'{_MOST_CHARACTERS_HELD >> 20} MB. Save it by rows, as with to_json(orient="records").'

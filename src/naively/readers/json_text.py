@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 from naively.errors import InputError
 from naively.readers.delimited import LONGEST_ROW
-from naively.readers.typed_in import as_cell
 
 # Numbers stay as they were typed. As bytes they can be told from strings, and a class of our own is half as fast.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode)
@@ -18,13 +17,6 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 # As Python objects, a run's values may take fifty times the room of their text.
 RUN_CHARACTERS = 1 << 18
-
-
-def flattened(value: Any) -> Any:
-    """A list or an object as the text of one cell."""
-    if isinstance(value, list) and all(isinstance(item, str | bytes) for item in value):
-        return " ".join(map(as_cell, value))
-    return json.dumps(value, default=bytes.decode) if isinstance(value, list | dict) else value
 
 
 class TooLong(InputError):

@@ -42,7 +42,7 @@ def read_fasttext(open_text: TextOpener, request: Request) -> Iterator[Rows]:
     name = request.text_column or TEXT
     for piece in line_pieces((line for line in numbered_lines(open_text) if line[1].strip()), n_columns=2):
         texts = pa.array([_FASTTEXT_LABEL.sub("", line).strip() for _, line in piece], pa.large_string())
-        labels = _label_column([list(dict.fromkeys(_FASTTEXT_LABEL.findall(line))) for _, line in piece], has_several)
+        labels = label_column([list(dict.fromkeys(_FASTTEXT_LABEL.findall(line))) for _, line in piece], has_several)
         yield Rows(pa.table([texts, labels], [name, LABEL]), _numbers_of(piece), texts=(name,))
 
 
@@ -65,7 +65,7 @@ def read_libsvm(open_text: TextOpener, request: Request) -> Iterator[Rows]:
         labels, rows, features, values = _parsed(piece)
         columns = np.zeros((len(indices), len(piece)))
         columns[features - indices.start, rows] = values
-        yield Rows(pa.table([*columns, _label_column(labels, has_several)], names), _numbers_of(piece))
+        yield Rows(pa.table([*columns, label_column(labels, has_several)], names), _numbers_of(piece))
 
 
 def _without_comments(lines: Iterator[Line]) -> Iterator[Line]:
@@ -87,7 +87,7 @@ def _parsed(piece: Sequence[Line]) -> tuple[list[list[str]], Array, Array, Array
     return labels, rows, features.astype(np.int64), values
 
 
-def _label_column(labels: Sequence[list[str]], has_several: bool) -> pa.Array:
+def label_column(labels: Sequence[list[str]], has_several: bool) -> pa.Array:
     if has_several:
         return pa.array([own or None for own in labels], pa.list_(pa.large_string()))
     return pa.array([own[0] if own else None for own in labels], pa.large_string())

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from naively.arrays import Array
+from naively.columns.table import fold_name
 from naively.readers.dialect import Quotes
 
 Item = TypeVar("Item")
@@ -21,6 +22,7 @@ class Request:
     encoding: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    year_first: bool | None = None
     sheet: str | None = None
     # The column of a model that reads one text alone, and whether the file is surely plain lines of it.
     text_column: str | None = None
@@ -44,6 +46,9 @@ class Request:
     # Called with each thing that the user should know.
     tell: Callable[[str], None] = lambda _: None
 
+    def is_target(self, name: str) -> bool:
+        return self.target is not None and fold_name(name) == fold_name(self.target)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -59,8 +64,8 @@ class Rows:
     texts: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     asides: tuple[str, ...] = ()
-    # The file that the rows came from, where the path that was asked for holds several.
-    source: str | None = None
+    # The file that the rows came from, which a format's reader need not say.
+    source: str = ""
     # Columns that the file holds as numbers, so that their cells have a decimal point whatever the others have.
     numeric: frozenset[str] = frozenset()
     # The rows of the header as the file spells them, by which their copies are known.

@@ -15,6 +15,9 @@ from naively.columns.numbers import decimal_mark, looks_like_number, without_bla
 from naively.readers.request import Rows, in_pieces
 
 ROWS_A_PIECE = 8192
+# JSON's numbers come as the bytes that were typed.
+_FRACTIONS = frozenset({float, bytes})
+_NUMBERS = _FRACTIONS | {int}
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -23,10 +26,10 @@ def as_cell(value: Any) -> str:
         return value
     if type(value) is float and value == value:
         return spell_number(value)
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return as_cell(" ".join(value))
+    if isinstance(value, list) and all(isinstance(item, str | bytes) for item in value):
+        return " ".join(map(as_cell, value))
     if isinstance(value, list | dict):
-        return json.dumps(value)
+        return json.dumps(value, default=bytes.decode)
     return str(value.total_seconds()) if hasattr(value, "total_seconds") else spell(value) or ""
 
 
@@ -37,12 +40,12 @@ def _as_column(values: Sequence[Any]) -> tuple[pa.Array, bool]:
         with suppress(UnicodeError):
             column = pa.array(values, pa.large_string()).fill_null("")
             return column, not pc.any(pc.not_equal(column, "")).as_py()
-    cells = list(map(as_cell, values))
-    if kinds <= {int, float}:
-        return pa.array(cells, pa.large_string()), True
-    others = (cell for value, cell in zip(values, cells, strict=True) if type(value) not in (int, float))
+    cells = [value and value.decode() for value in values] if kinds == {bytes} else list(map(as_cell, values))
+    if kinds <= _NUMBERS:
+        return pa.array(cells, pa.large_string()).fill_null(""), True
+    others = (cell for value, cell in zip(values, cells, strict=True) if type(value) not in _NUMBERS)
     texts = without_blanks(pa.array(others, pa.large_string())).drop_null()
-    if float in kinds and len(texts):
+    if kinds & _FRACTIONS and len(texts):
         cells = _spelled_like(texts, values, cells)
     return pa.array(cells, pa.large_string()), not len(texts)
 
@@ -54,7 +57,7 @@ def _spelled_like(texts: pa.Array, values: Sequence[Any], cells: list[str]) -> l
         return cells
     mark = decimal_mark([amounts]) or "."
     return [
-        (cell + "0" * bool(_LIKE_THOUSANDS.fullmatch(cell))).replace(".", mark) if type(value) is float else cell
+        (cell + "0" * bool(_LIKE_THOUSANDS.fullmatch(cell))).replace(".", mark) if type(value) in _FRACTIONS else cell
         for value, cell in zip(values, cells, strict=True)
     ]
 

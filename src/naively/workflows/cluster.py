@@ -1,12 +1,12 @@
 """Training on a Dask cluster. Workers tally their own rows, and only tallies and a bounded sample travel."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from naively.columns.reading import is_string, spelled
 from naively.columns.table import Origin
 from naively.errors import InputError, missing_extra
 from naively.model.merging import merge
@@ -15,8 +15,8 @@ from naively.model.notes import notes_on
 from naively.model.schema import Schema
 from naively.readers.data_file import expand
 from naively.readers.request import Request
-from naively.workflows.examples import Examples, Reader
-from naively.workflows.judging import spell_classes
+from naively.workflows.examples import Reader
+from naively.workflows.judging import learn_examples, spell_classes
 from naively.workflows.spellings import spelled_alike
 
 try:
@@ -33,6 +33,12 @@ Shard = dict[str, Any]
 
 def _silently(_: str) -> None:
     pass
+
+
+def _tell_client(note: str) -> None:
+    from distributed import print
+
+    print(note, file=sys.stderr)
 
 
 def _merge_shards(are_of_files: bool, *shards: Shard) -> Shard:
@@ -55,32 +61,28 @@ def merged(shards: list[Any], are_of_files: bool = False, **how: Any) -> Model:
     return model
 
 
-def _learn(model: Model, examples: Examples) -> None:
-    if is_string(examples.labels.type):
-        spell_classes(model)
-    labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
-    model.learn(examples.table, labels, examples.weights)
-
-
 def _tally_file(seed: Shard, path: str, request: Request, weight: str | None) -> Shard:
     first = Model(**seed)
     model = Model(first.settings, first.schema, target=first.target)
-    for examples in Reader(first, request).examples([path], weight):
-        _learn(model, examples)
+    for examples in Reader(first, request).examples([path], weight, is_all=False):
+        learn_examples(model, examples)
     return vars(model)
 
 
 def train_files(blank: Model, paths: Sequence[str], request: Request, weight: str | None, address: str) -> Model:
     """The workers must see the files at the same paths. The first values of a column settle its kind for them all."""
-    from distributed import Client, print
+    from distributed import Client
 
     if "-" in paths:
         raise InputError("Workers cannot read stdin. Give files that they can all see.")
     files, quiet = [str(Path(path).resolve()) for path in expand(paths)], replace(request, tell=_silently, advance=None)
-    for path in files:
-        _learn(blank, next(Reader(blank, quiet).examples([path], weight)))
+    learn_examples(blank, next(Reader(blank, quiet).examples(files, weight)))
+    # A column that is still empty is looked for at the start of each file, so that the client never reads them whole.
+    for path in files[1:]:
         if blank.schema.is_settled:
             break
+        for examples in islice(Reader(blank, quiet).examples([path], weight, is_all=False), 1):
+            learn_examples(blank, examples)
     for note in notes_on(blank, Origin(is_file=True), Schema(), blank.classes[:0]):
         request.tell(note)
     seed = delayed(vars(blank) | {"sample": None}, traverse=False)
@@ -88,7 +90,7 @@ def train_files(blank: Model, paths: Sequence[str], request: Request, weight: st
         # With fewer files than workers, several read each file and count their own share of its batches.
         n_shares = max(1, len(client.nthreads()) // len(files))
         requests = [
-            replace(quiet, share=(share, n_shares), tell=partial(print, file=2) if share == 0 else _silently)
+            replace(quiet, share=(share, n_shares), tell=_tell_client if share == 0 else _silently)
             for share in range(n_shares)
         ]
         return merged(

@@ -72,8 +72,7 @@ class Reader:
         request = replace(self.request, text_column=None if needs_labels else self._text_column)
         if request.is_lines and not request.text_column:
             raise InputError("--lines is for predicting with a model that reads one column of text and nothing else.")
-        batches = (batch for path in expand(paths) for batch in read_batches(path, request))
-        shared = islice(batches, request.share[0], None, request.share[1])
+        shared = islice(read_batches(expand(paths), request), request.share[0], None, request.share[1])
         for batch in (piece for whole in shared for piece in _pieces(whole, self._most_rows)):
             table = batch.table
             if "source" in batch.raw.column_names and table.texts and self._text_column:  # a folder's one text
@@ -94,8 +93,10 @@ class Reader:
                 column = pc.coalesce(column, cells)
         return self._spellings_of(name).respell(column, decimal)
 
-    def examples(self, paths: Sequence[str], weight_column: str | None = None) -> Iterator[Examples]:
-        """The rows that have a label."""
+    def examples(
+        self, paths: Sequence[str], weight_column: str | None = None, is_all: bool = True
+    ) -> Iterator[Examples]:
+        """The rows that have a label. There must be some, if this `is_all` of the data."""
         assert self._model.target is not None
         unlabelled = labelled = 0
         cure = ""
@@ -122,7 +123,7 @@ class Reader:
                     weights = _weights(table, name := find_column(table, weighed_by))
                     table = table.drop(name)
                 yield Examples(table.drop(target), labels, weights)
-        if not labelled and self.request.share == (0, 1):
+        if not labelled and is_all:
             raise InputError(f'{path} has no rows with a label in "{self._model.target}".{cure}')
         if unlabelled:
             self.request.tell(

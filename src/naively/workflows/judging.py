@@ -11,7 +11,7 @@ import numpy as np
 from naively.analysis.evaluation import Evaluation
 from naively.arrays import Array
 from naively.columns.labels import encode_labels, unite_classes
-from naively.columns.reading import is_string
+from naively.columns.reading import is_string, spelled
 from naively.errors import InputError
 from naively.model.model import Model
 from naively.model.notes import notes_on
@@ -36,6 +36,14 @@ def spell_classes(model: Model) -> None:
         model.rename_classes(model.classes.astype(str).tolist())
 
 
+def learn_examples(model: Model, examples: Examples, is_new: bool = True) -> None:
+    """Labels are numbers until a word turns up among them. Only a model that `is_new` may have its own respelled."""
+    if is_new and is_string(examples.labels.type):
+        spell_classes(model)
+    labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
+    model.learn(examples.table, labels, examples.weights)
+
+
 def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
     is_new = not len(model.classes)
     if not model.settings.tune:
@@ -44,10 +52,8 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
     for examples in Reader(model, request, reports_spellings=True).examples(paths, weight):
         if model.tallies:
             _manage_freed_memory(is_scarce=model.settings.tune)
-        if is_new and is_string(examples.labels.type):
-            spell_classes(model)
         before = model.schema, model.classes
-        model.learn(examples.table, examples.labels, examples.weights)
+        learn_examples(model, examples, is_new)
         for note in notes_on(model, examples.table.origin, *before):
             request.tell(note)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from naively.columns.cells import single_array
 from naively.columns.spans import Spans
+from naively.readers.columnar import spell_bytes
 
 # What a spreadsheet would take for a formula. A signed number, or a sign alone, is not one.
 _FORMULA = r"^[\s\x00]*[=+\-@＝＋－＠]"
@@ -22,6 +23,11 @@ def _string(text: str) -> pa.Scalar:
     return pa.scalar(text, pa.large_string())
 
 
+def _as_text(value: object) -> str:
+    """For what JSON has no way to write."""
+    return spell_bytes(value) if isinstance(value, bytes) else str(value)
+
+
 def _csv_cells(column: pa.Array, is_terminal: bool) -> pa.Array:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return (
@@ -30,7 +36,9 @@ def _csv_cells(column: pa.Array, is_terminal: bool) -> pa.Array:
             .fill_null("")
         )
     if pa.types.is_nested(column.type):
-        column = pa.array([json.dumps(cell, default=str) for cell in column.to_pylist()], pa.large_string())
+        column = pa.array([json.dumps(cell, default=_as_text) for cell in column.to_pylist()], pa.large_string())
+    if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
+        column = pa.array([spell_bytes(cell or b"") for cell in column.to_pylist()], pa.large_string())
     if pa.types.is_dictionary(column.type):
         return _csv_cells(column.dictionary, is_terminal).take(column.indices).fill_null("")
     cells = column.cast(pa.large_string()).fill_null("")
@@ -60,7 +68,7 @@ def write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
 
 def write_json_lines(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     for table in tables:
-        file.writelines(json.dumps(row, default=str).encode() + b"\n" for row in table.to_pylist())
+        file.writelines(json.dumps(row, default=_as_text).encode() + b"\n" for row in table.to_pylist())
 
 
 def write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
