@@ -223,3 +223,13 @@ def test_attributes_that_do_not_fit_together_are_refused(name):
         model.predict(SMALL)
     with pytest.raises(ValueError):
         model.partial_fit(SMALL, Y[:300])
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "ComplementNB", "BernoulliNB"])
+def test_the_state_that_the_first_release_pickled_still_predicts(name):
+    X, y = [[2, 0, 1], [0, 2, 0], [1, 1, 3]], [0, 1, 1]
+    expected = getattr(theirs, name)().fit(X, y)
+    loaded = getattr(ours, name)()
+    kept = "n_features_in_", "class_count_", "class_log_prior_", "feature_count_", "classes_"
+    loaded.__setstate__({key: getattr(expected, key) for key in kept} | {"_alpha": 1.0, "_derived": {}})
+    assert_allclose(loaded.predict_proba(X), expected.predict_proba(X))

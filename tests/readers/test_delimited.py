@@ -256,3 +256,17 @@ def test_na_can_be_a_new_value_in_an_update(run, header, options):
     run("update", "data.naively", "more", *options)
     # 3/4 * 3/5 against 1/4 * 1/3.
     assert classes_and_values(run, "country") == pytest.approx({"p_a": 27 / 32, "p_b": 5 / 32})
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["text,label", *(f"film {n},{int(n == 2)}" for n in range(7)), "a total joy,1"],
+        ["text,label", *(f"w{n},{n % 5 + 1}" for n in range(40)), "average,3"],
+        ["label,text", *["0,no comment", "1,all good"] * 20, ",what a lovely film"],
+        ["size,colour,label", "huge,pink,rare", *["small,red,a", "large,blue,b"] * 20],
+    ],
+)
+def test_a_rare_row_at_either_end_is_data(read, lines):
+    _, rows, said = read("\n".join(lines), target="label")
+    assert rows == [line.split(",") for line in lines[1:]] and not said

@@ -1,6 +1,6 @@
 """Cells as people type them: with stray spaces, in any case, and with marks for missing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from naively.columns.cells import single_array
 from naively.columns.spans import Spans
 
 _BEYOND_ASCII = 0x80
+_BYTES = 0x100
 
 
 def where(condition: pa.Array | pa.ChunkedArray) -> Array:
@@ -28,6 +29,21 @@ def tidied(column: pa.Array, blanks: Sequence[str]) -> pa.Array:
     is_blank = np.zeros(len(column), bool)
     is_blank[short[where(pc.is_in(column.take(short), pa.array(blanks, column.type)))]] = True
     return pc.if_else(pa.array(is_blank), None, column) if is_blank.any() else column
+
+
+def places_of(column: pa.Array, values: Collection[str]) -> Array:
+    """Where cells are one of these once trimmed. Most are ruled out by their first byte."""
+    cells = Spans.of_arrow(column)
+    may_start = np.ones(_BYTES, bool)
+    may_start[ord(" ") + 1 : _BEYOND_ASCII] = False
+    may_start[[value.encode()[0] for value in values if value]] = True
+    is_suspect = cells.lengths == 0
+    if len(cells.data):
+        is_suspect |= may_start.take(cells.data.take(cells.starts, mode="clip"))
+    suspects = np.flatnonzero(is_suspect)
+    trimmed = pc.utf8_trim_whitespace(column.take(suspects))
+    found: Array = suspects[where(pc.is_in(trimmed, pa.array(values, column.type)))]
+    return found
 
 
 def folded(strings: pa.Array) -> pa.Array:

@@ -42,7 +42,7 @@ def beside(marks: Array) -> Array:
 
 def after_last(marks: Array) -> int:
     """0 if there is none."""
-    words = np.flatnonzero(marks)
+    words = np.flatnonzero(marks != 0)
     return int(words[-1]) * _BITS + int(marks[words[-1]]).bit_length() if len(words) else 0
 
 

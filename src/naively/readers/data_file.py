@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.columns.cells import to_arrow
+from naively.columns.cells import single_array, to_arrow
 from naively.columns.numbers import BLANKS, decimal_mark, without_blanks
 from naively.columns.reading import is_string
 from naively.columns.table import Origin, Table, fold_name
-from naively.columns.tidying import tidied, where
+from naively.columns.tidying import places_of, tidied, where
 from naively.errors import InputError
 from naively.readers.formats import DAMAGE, read_rows
 from naively.readers.joining import has_points, joined
@@ -131,8 +131,7 @@ def _without_empty_rows(rows: Rows) -> Rows:
     headers = [rows.cells.column_names, *rows.headers] if len(columns) > 1 else []
     unwanted = [[cell.strip() for cell in row] for row in ([""] * len(columns), *headers)]
     smallest = int(np.argmin([column.nbytes for column in columns]))
-    marks = pa.array({row[smallest] for row in unwanted}, pa.large_string())
-    suspects = where(pc.is_in(pc.utf8_trim_whitespace(columns[smallest]), marks))
+    suspects = places_of(single_array(columns[smallest]), {row[smallest] for row in unwanted})
     if not len(suspects):
         return rows
     cells = [pc.utf8_trim_whitespace(column.take(suspects)) for column in columns]

@@ -91,7 +91,7 @@ class _LateRow:
             return is_sparse or self.is_ragged or (names_total(self.lead) and self.has_only_figures)
         if self.is_ragged and names_total(self.lead):
             return self.has_only_figures
-        is_among_texts = self.column.holds_phrases and not self.column.holds_categories
+        is_among_texts = self.column.holds_phrases and (self.place > 0 or not self.column.holds_categories)
         return len(self.values) == 1 and bool(_LIKE_A_REMARK.search(self.lead)) and not is_among_texts
 
 
@@ -106,7 +106,7 @@ def find_footer(rows: Rows, ragged: Mapping[int, Sequence[str]], request: Reques
         if footer:
             request.tell(f"has {len(footer):,} row(s) below the table, which were skipped.")
         return set(footer)
-    footer, subtotals = _guess_footer(rows, last, Sums(rows, request.decimal, is_whole), request)
+    footer, subtotals = _guess_footer(rows, last, Sums(rows, request, is_whole), request)
     if footer:
         shown = listing((" ".join(" ".join(last[number]).split()) for number in footer), _ROWS_SHOWN)
         request.tell(
@@ -154,7 +154,7 @@ def _guess_footer(
     suspects = list(takewhile(lambda row: row.may_be_note or row.is_total(sums), late))[::-1]
     start = next((at for at, row in enumerate(suspects) if row.is_note or row.is_total(sums)), len(suspects))
     for row in suspects[:start][-1:]:
-        if names_total(row.lead) and not row.is_ragged:
+        if names_total(row.lead) and not row.is_ragged and sums.has_figures(row.number):
             request.tell(
                 f'has "{row.lead[:60]}" in row {row.number}, which was read as data. '
                 f"If it is a total, give --footer-rows {len(suspects) - start + 1}."

@@ -65,7 +65,8 @@ def _is_heading(names: Sequence[str], row: Sequence[str], columns: Sequence[Like
     if figures or any(among_figures):
         return sum(among_figures) > figures
     strange = [cell for at, cell in cells.items() if columns[at].holds_categories]
-    return len(strange) >= _FEWEST_STRANGE_CATEGORIES or any(cell.endswith("?") for cell in strange)
+    are_titles = len(strange) >= _FEWEST_STRANGE_CATEGORIES and any(" " in cell for cell in strange)
+    return are_titles or any(cell.endswith("?") for cell in strange)
 
 
 def _names_parts(names: Sequence[str], cells: dict[int, str], columns: Sequence[Likeness]) -> bool:

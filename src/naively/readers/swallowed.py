@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from naively.arrays import Array
 from naively.columns.cells import single_array
@@ -19,8 +20,12 @@ def find_swallowed(cells: pa.Table, delimiter: str, line_end: str) -> tuple[int,
     width = cells.num_columns
     for place, column in enumerate(map(single_array, cells.columns if width > 1 else [])):
         spans = Spans.of_arrow(column)
-        if not (spans.data == ord(line_end)).any():
+        if spans.data.min(initial=ord(" ")) > ord(line_end):
             continue
+        start = column[:_ROWS_TO_JUDGE]
+        # Where most cells are quoted, a stray quote soon meets another cell's, which is an error in itself.
+        if 2 * pc.sum(pc.match_substring(start, line_end), min_count=0).as_py() > _ROWS_TO_JUDGE:
+            spans = Spans.of_arrow(pa.concat_arrays([start]))
         suspects, n_broken = _split_like_rows(spans, delimiter, line_end, place, width)
         if not len(suspects):
             continue

@@ -13,7 +13,7 @@ from naively.columns.numbers import UnreadableCell, looks_like_number, parse_num
 from naively.columns.reading import floats
 from naively.columns.tidying import where
 from naively.readers.likeness import is_figure
-from naively.readers.request import Rows
+from naively.readers.request import Request, Rows
 
 # A total in another language is still found if it leaves a cell empty, or stands among numbers or dates.
 _SUM = re.compile(
@@ -37,10 +37,11 @@ def names_total(cell: str) -> bool:
 class Sums:
     """Answers for rows by their number. A column is parsed only if a question needs it."""
 
-    def __init__(self, rows: Rows, decimal: str | None, is_whole: bool) -> None:
+    def __init__(self, rows: Rows, request: Request, is_whole: bool) -> None:
         self._rows = rows
         self._is_whole = is_whole
-        self._decimal = decimal or rows.decimal or ","
+        self._decimal = request.decimal or rows.decimal or ","
+        self._labels = [at for at, name in enumerate(rows.cells.column_names) if request.is_target(name)]
         self._column = cache(self._parse)
         self.named_totals = cache(self._find_named_totals)
 
@@ -100,8 +101,14 @@ class Sums:
     def _place(self, number: int) -> int:
         return int(np.searchsorted(self._rows.numbers, number))
 
+    def has_figures(self, number: int) -> bool:
+        return bool(self._figures_in(self._place(number)))
+
     def _figures_in(self, row: int) -> list[int]:
-        return [at for at, column in enumerate(self._rows.cells.columns) if is_figure(column[row].as_py())]
+        """A label that other rows have is none: "a total joy,1" may well follow just one other 1."""
+        columns = self._rows.cells.columns
+        known = [at for at in self._labels if pc.index(columns[at], columns[at][row]).as_py() < row]
+        return [at for at, column in enumerate(columns) if at not in known and is_figure(column[row].as_py())]
 
     def _parse(self, place: int) -> Array:
         """NaN for whatever is not a number."""

@@ -94,6 +94,10 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             kept = derived[name] = [source.copy("K") for source in sources], derive()
         return kept[1]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What is derived is large, and is of classes that a later release may not have."""
+        return {**super().__getstate__(), "_derived": {}}
+
     def _table(self, name: str, n_features: int) -> Array:
         """A fitted attribute of shape (classes, features). The kernels check no bounds."""
         table = np.asarray(getattr(self, name), np.float64)

@@ -25,6 +25,15 @@ class MultinomialNB(Discrete):
 
     _takes_sparse = True
     _made_on_demand = ("feature_count_", "feature_log_prob_", "feature_all_")
+    _counts: Array
+    _class_counts: Array
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from 0.1.0 has the public counts alone."""
+        super().__setstate__(state)
+        if {"_alpha", "_counts"} & state.keys() == {"_alpha"}:
+            self._counts, self._class_counts = self.feature_count_.copy(), self.class_count_.copy()
+            self._derived = {}
 
     def _values(self, values: Array, is_learning: bool) -> Array:
         """What is counted and scored of these cells."""
@@ -58,7 +67,7 @@ class MultinomialNB(Discrete):
         for other in others:
             table += other
         self._count_classes(labels, is_first)
-        self._counts: Array = table
+        self._counts = table
         self._class_counts = self.class_count_.copy()
         for name in self._made_on_demand:
             self.__dict__.pop(name, None)
