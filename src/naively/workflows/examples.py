@@ -82,8 +82,7 @@ class Reader:
             yield replace(batch, table=replace(table, respell=partial(self._respell, table, needs_labels)))
 
     def _respell(self, table: Table, is_learning: bool, name: Name, column: pa.Array) -> pa.Array:
-        decimal = table.origin.decimal
-        if not is_learning and decimal != ",":  # scoring allows for other spellings itself
+        if not is_learning and table.origin.decimal != ",":  # scoring allows for other spellings itself
             return column
         if name in self._categories:
             cells = spelled(column)
@@ -91,7 +90,7 @@ class Reader:
             # There, a new value such as "NA" is taken for a gap. The user or the file may have said that it is none.
             if self.request.missing is not None or fold_name(name) in map(fold_name, table.categories):
                 column = pc.coalesce(column, cells)
-        return self._spellings_of(name).respell(column, decimal)
+        return self._spellings_of(name).respell(column, table.origin)
 
     def examples(
         self, paths: Sequence[str], weight_column: str | None = None, is_all: bool = True
@@ -136,7 +135,7 @@ class Reader:
         is_typed = not is_string(kind) and classes.dtype.kind not in "OU"
         labels = column
         if not is_typed:
-            labels = self._spellings_of(None).respell(column, table.origin.decimal).dictionary_decode()
+            labels = self._spellings_of(None).respell(column, table.origin).dictionary_decode()
         distinct = pc.unique(labels)
         if not len(classes) and len(distinct) > max(100, 0.5 * len(labels)):
             raise InputError(

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from naively.arrays import as_numpy
+from naively.arrays import Array, as_numpy
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.reading import Kind, spell_levels
-from naively.columns.spans import Spans
-from naively.columns.table import fold_name
+from naively.columns.spans import Spans, null_mask
+from naively.columns.table import Origin, fold_name
 from naively.columns.tidying import folded
 from naively.model.model import Model
 from naively.tallies import Counts
@@ -35,24 +35,35 @@ class Spellings:
         self._chosen.add(Spans.of_arrow(spellings)[firsts[distinct >= len(self._chosen)]])
         return self._chosen.spans.to_arrow().take(pa.array(ids, mask=ids < 0))
 
-    def respell(self, column: pa.Array, decimal: str | None) -> pa.Array:
+    def respell(self, column: pa.Array, origin: Origin) -> pa.Array:
         encoded = (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).dictionary_encode()
         if not len(encoded.dictionary):
             return column
         levels = spell_levels(encoded.dictionary)
-        if decimal == ",":
+        if origin.decimal == ",":
             levels = pc.replace_substring_regex(levels, r"^(-?\d+),(\d+)$", r"\1.\2")
         levels = pc.replace_substring_regex(levels, r"^(-?\d+)\.00?$", r"\1")
         if self._lowers_truths:  # as a column of booleans is spelled
             levels = pc.if_else(pc.match_substring_regex(levels, "(?i)^(true|false)$"), pc.ascii_lower(levels), levels)
-        counts = np.bincount(as_numpy(encoded.indices.drop_null()), minlength=len(levels))
-        order = np.argsort(-counts, kind="stable")
+        order = _by_precedence(encoded, origin.row_files)
         chosen = self.choose(levels.take(order)).take(np.argsort(order))
         if self._known is not None:
             chosen = pc.if_else(pa.array(self._known.find(Spans.of_arrow(levels)) >= 0), levels, chosen)
         if (changed := pc.index(pc.not_equal(levels, chosen), True).as_py()) >= 0:
             self._on_merge(levels[changed].as_py(), chosen[changed].as_py())
         return pa.DictionaryArray.from_arrays(encoded.indices, chosen)
+
+
+def _by_precedence(encoded: pa.DictionaryArray, row_files: Array | None) -> Array:
+    """Its values by the first file that has them, and then by how often, so that joining files changes no spelling."""
+    codes = as_numpy(encoded.indices.drop_null())
+    first_files = np.zeros(len(encoded.dictionary), np.int64)
+    if row_files is not None:
+        files = np.cumsum(np.append(False, row_files[1:] != row_files[:-1]))[~null_mask(encoded.indices)]
+        used, first_rows = np.unique(codes, return_index=True)
+        first_files[used] = files[first_rows]
+        codes = codes[files == first_files[codes]]
+    return np.lexsort((-np.bincount(codes, minlength=len(first_files)), first_files))
 
 
 def spelled_alike(models: Sequence[Model]) -> list[Model]:
