@@ -48,6 +48,16 @@ def table_folds(name):
         yield features[~is_test], frame.label[~is_test], features[is_test], frame.label[is_test]
 
 
+def hotel_bookings():
+    """As a fold, with the last quarter of the arrivals to test on, and without the columns that leak the answer."""
+    frame = pd.read_parquet(data_folder() / "workplace" / "hotel-bookings.parquet")
+    features, cut = (
+        frame.drop(columns=["is_canceled", "reservation_status", "reservation_status_date"]),
+        len(frame) * 3 // 4,
+    )
+    return features[:cut], frame.is_canceled[:cut], features[cut:], frame.is_canceled[cut:]
+
+
 def peer_scores(kind):
     """Each peer's error and log-loss, indexed by peer and data set."""
     peers = pd.read_csv(data_folder() / "peers.tsv", sep="\t")

@@ -4,7 +4,17 @@ TYPE_CHECKING = False  # importing `typing` would cost the mail filter a tenth o
 if TYPE_CHECKING:
     from naively.errors import InputError, ModelFileError, NaivelyError, Notice
     from naively.estimator import NaiveBayes, load, merge
-    from naively.families import Bernoulli, Binned, Categorical, Complement, Gaussian, Multinomial, Poisson, Presence
+    from naively.families import (
+        Bernoulli,
+        Binned,
+        Categorical,
+        Complement,
+        Gaussian,
+        Multinomial,
+        Poisson,
+        Presence,
+        Text,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +31,7 @@ __all__ = [
     "Notice",
     "Poisson",
     "Presence",
+    "Text",
     "load",
     "merge",
 ]

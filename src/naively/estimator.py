@@ -45,6 +45,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         By default, the frequency of each class.
     costs : dict of (true, predicted) to float
         `predict` then gives the class of least expected cost. Other mistakes cost 1.
+    joins : "auto", False, or list of tuples of column names
+        What tuning may add to the sum over single columns. "auto" looks for columns that matter together, and corrects
+        the weights of a text's words. A list joins those columns and no others. False adds nothing.
 
     >>> model = NaiveBayes(tune=False).fit(["win a prize", "lunch at noon"], ["spam", "ham"])
     >>> model.predict(["a big prize"]).tolist()
@@ -59,12 +62,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tune: bool = True,
         priors: Any = None,
         costs: Any = None,
+        joins: Any = "auto",
     ) -> None:
         self.columns = columns
         self.alpha = alpha
         self.tune = tune
         self.priors = priors
         self.costs = costs
+        self.joins = joins
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone.
@@ -94,7 +99,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         If the counts show that they never were, the model stays as it was.
         """
-        forgetting.forget(self._fitted(), as_table(X), _flat(y), sample_weight)
+        if note := forgetting.forget(self._fitted(), as_table(X), _flat(y), sample_weight):
+            warnings.warn(note, Notice, stacklevel=2)
         return self
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
@@ -123,7 +129,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return ByRow(explain(self._fitted().predictor, as_table(X), against))
 
     def contributions(self, X: Any, of: Any = None) -> Any:
-        """A frame of shape (rows, columns + 1): each column's part of the log-odds, and last the `baseline`.
+        """A frame of shape (rows, terms + 1): each column's and join's part of the log-odds, and last the `baseline`.
 
         A row sums to the log-odds of the class `of` against the likeliest other. By default that is `classes_[1]` if
         there are two, and otherwise the row's prediction.
@@ -195,7 +201,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return {schema.title or name: families.get(name, "ignore") for name in schema.names}
 
     def _settings(self) -> Settings:
-        return Settings.of(self.columns, self.alpha, self.tune, self.priors, self.costs)
+        return Settings.of(self.columns, self.alpha, self.tune, self.priors, self.costs, self.joins)
 
     def _fitted(self) -> Model:
         try:
@@ -248,7 +254,12 @@ def load(path: str | os.PathLike[str]) -> NaiveBayes:
 def wrap(model: Model) -> NaiveBayes:
     settings = model.settings
     estimator = NaiveBayes(
-        settings.columns, alpha=settings.alpha, tune=settings.tune, priors=settings.priors, costs=settings.costs or None
+        settings.columns,
+        alpha=settings.alpha,
+        tune=settings.tune,
+        priors=settings.priors,
+        costs=settings.costs or None,
+        joins=list(settings.joins) if isinstance(settings.joins, tuple) else settings.joins,
     )
     estimator.model_ = model
     return estimator

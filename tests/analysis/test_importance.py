@@ -48,10 +48,12 @@ def test_every_summary_is_in_order_of_importance_and_in_plain_words(stored, run)
 
 def test_importance_is_the_mean_size_of_the_contributions(churn):
     X, y = churn
-    model = NaiveBayes().fit(X, y)
+    model = NaiveBayes(joins=[("plan", "tenure")]).fit(X, y)
     parts = model.contributions(X).drop(columns="baseline")
     assert_allclose(parts.mean(), 0, atol=1e-9)
-    assert_allclose(model.inspect().importance.set_index("column").importance[X.columns], parts.abs().mean(), rtol=0.01)
+    sizes = parts.abs().mean()
+    sizes[["plan", "tenure"]] += sizes.pop("plan × tenure") / 2
+    assert_allclose(model.inspect().importance.set_index("column").importance[X.columns], sizes, rtol=0.01)
 
 
 @pytest.mark.parametrize(("columns", "tune"), [(None, True), (EVERY_FAMILY, True), (EVERY_FAMILY, False)])

@@ -120,3 +120,13 @@ def test_files_that_spell_values_differently_merge_as_one_file_would(run):
     merged, both = (table(run("predict", model, "b.csv")) for model in ("merged", "both"))
     assert list(merged) == ["prediction", "p_Spam", "p_ham"]
     pd.testing.assert_frame_equal(merged, both)
+
+
+@pytest.mark.parametrize(
+    ("options", "joins"), [([], "auto"), (["--no-joins"], False), (["--join", "plan, channel"], [("plan", "channel")])]
+)
+def test_joins_are_chosen_as_in_python(run, examples, options, joins):
+    train = "train", examples / "tickets.csv", "--target", "team", "-o", "model"
+    run(*train, *options)
+    assert naively.load("model").joins == joins
+    assert "not both" in run(*train, "--no-joins", "--join", "plan,channel", fails=True).stderr

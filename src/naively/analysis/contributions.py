@@ -16,7 +16,7 @@ _CELLS_A_PIECE = 1 << 22
 
 
 def contributions(predictor: Predictor, table: Table, of: Any = None) -> dict[Name, Array]:
-    """Each column's part of each row's log-odds, and last the baseline's.
+    """Each column's and join's part of each row's log-odds, and last the baseline's.
 
     They are the log-odds of the class `of` against the likeliest other. By default that is the second class of two,
     or else each row's prediction.
@@ -45,5 +45,5 @@ def contributions(predictor: Predictor, table: Table, of: Any = None) -> dict[Na
     header = predictor.header
     # A column that has no weight contributes 0. A wide matrix of counts has one part for all its columns.
     is_block = any(len(term.columns) < len(term.source.columns) for term in predictor.terms)
-    names = parts if is_block else header.shown if header.title else header.needed
+    names = dict.fromkeys([*(() if is_block else header.shown if header.title else header.needed), *parts])
     return {name: parts[name] for name in names} | {f"({BASELINE})" if BASELINE in names else BASELINE: baseline}

@@ -24,6 +24,7 @@ _WIDEST_NAME = 30
 class ColumnEffect(NamedTuple):
     """The (values, classes) `log_odds` that one term gives each class against the rest."""
 
+    name: Name
     view: str
     importance: float
     names: list[str]
@@ -31,16 +32,44 @@ class ColumnEffect(NamedTuple):
     rows: Array
     positions: Array | None
     is_date: bool
+    # As `Effect.grid`, in log-odds.
+    grid: tuple[list[str], list[str], Array] | None
+
+
+class JoinedColumns(NamedTuple):
+    name: str
+    columns: tuple[Name, ...]
+    # Those that share its importance.
+    credited: tuple[Name, ...]
+    importance: float
 
 
 def importances_of(predictor: Predictor) -> dict[Name, float]:
-    """A text's terms say much the same, so their sizes add. A date's parts are unrelated, so their squares do."""
-    sums: dict[tuple[Name, int], float] = defaultdict(float)
+    """A text's terms say much the same, so their sizes add. A date's parts are unrelated, so their squares do.
+
+    A join's is shared evenly among its columns.
+    """
+    sums, squares = defaultdict[Name, float](float), defaultdict[Name, float](float)
     for term in predictor.terms:
-        power = 2 if term.source.kind is Kind.DATE else 1
-        for name, importance in zip(term.columns, term.importances().tolist(), strict=True):
-            sums[name, power] += importance**power
-    return {name: total ** (1 / power) for (name, power), total in sums.items()}
+        for at, importance in enumerate(term.importances().tolist()):
+            for name in (names := term.credited(at)):
+                if term.source.kind is Kind.DATE:
+                    squares[name] += importance**2
+                else:
+                    sums[name] += importance / len(names)
+    return {name: sums[name] + squares[name] ** 0.5 for name in [*sums, *squares]}
+
+
+def joins_of(predictor: Predictor) -> list[JoinedColumns]:
+    """The terms of several columns, most important first. Those of one name count as one."""
+    joins: dict[Name, JoinedColumns] = {}
+    for term in predictor.terms:
+        for at, name in enumerate(term.columns if len(term.behind(0)) > 1 else ()):
+            before = joins[name].importance if name in joins else 0.0
+            joins[name] = JoinedColumns(
+                str(name), term.behind(at), term.credited(at), before + float(term.importances()[at])
+            )
+    return sorted(joins.values(), key=lambda join: -join.importance)
 
 
 def _terms_of(predictor: Predictor, column: Name) -> Iterator[tuple[Term, int]]:
@@ -50,10 +79,13 @@ def _terms_of(predictor: Predictor, column: Name) -> Iterator[tuple[Term, int]]:
 def effects_of(predictor: Predictor, column: Name, most: int | None) -> list[ColumnEffect]:
     effects = []
     for term, at in _terms_of(predictor, column):
-        names, scores, rows, positions = term.table(at, most)
+        names, scores, rows, positions, grid = term.table(at, most)
+        grid = grid and (*grid[:2], against_the_rest(grid[2] - term.means()[at]))
         log_odds = against_the_rest(scores - term.means()[at] * (term.is_centred & scores.any(axis=1, keepdims=True)))
         is_date = term.source.kind is Kind.DATE
-        effects.append(ColumnEffect(term.view, term.importances()[at], names, log_odds, rows, positions, is_date))
+        effects.append(
+            ColumnEffect(column, term.view, term.importances()[at], names, log_odds, rows, positions, is_date, grid)
+        )
     return sorted(effects, key=lambda effect: -effect.importance)
 
 
@@ -66,7 +98,7 @@ def describe(predictor: Predictor, column: Name) -> str:
     term, at = (
         terms[0] if terms[0][0].source.kind is Kind.TEXT else max(terms, key=lambda one: one[0].importances()[one[1]])
     )
-    names, scores, rows, positions = term.table(at, _VALUES_COMPARED)
+    names, scores, rows, positions, _ = term.table(at, _VALUES_COMPARED)
     if not names or term.view == "characters":
         return "its spelling"
     log_odds = against_the_rest(scores - term.means()[at])

@@ -1,6 +1,6 @@
 """Why a model gave an answer. A model is a sum, so the reasons are exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -33,7 +33,8 @@ class Evidence:
     Attributes
     ----------
     column : str or int
-    value : the cell, or a word of it; None for the prior, and where a gap is evidence
+        Or the name of a join, such as "tenure × Contract".
+    value : the cell, or a word of it, or a join's cells in a string; None for the prior, and where a gap is evidence
     log_odds : float
         How far it moves the log-odds towards the prediction.
     """
@@ -41,11 +42,17 @@ class Evidence:
     column: Name
     value: Any
     log_odds: float
+    _joined: tuple[Name, ...] = field(default=(), repr=False)
 
     @property
     def columns(self) -> tuple[Name, ...]:
         """The input columns behind it."""
-        return () if self.column in (PRIOR, ZEROS) else (self.column,)
+        return () if self.column in (PRIOR, ZEROS) else self._joined or (self.column,)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain values. A join also lists its `columns`."""
+        item = {"column": self.column, "value": self.value, "log_odds": self.log_odds}
+        return item | {"columns": list(self.columns)} if len(self.columns) > 1 else item
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,9 @@ class Explanation:
         prior = predictor.intercept if scores.any() else predictor.log_prior
         items = [Evidence(PRIOR, None, float(prior[self._chosen] - prior[self._other] + found.baseline))]
         for (column, value), log_odds in found.by_value.items():
-            items += [Evidence(column, value, float(log_odds))] * bool(value is not None or abs(log_odds) > _ROUNDING)
+            if value is not None or abs(log_odds) > _ROUNDING:
+                joined = found.behind.get(column, ())
+                items.append(Evidence(column, value, float(log_odds), joined if len(joined) > 1 else ()))
         for column, words in found.texts.items():
             items += [Evidence(column, word, log_odds) for word, log_odds in words.evidence.items() if log_odds]
         return sorted(items, key=lambda item: -abs(item.log_odds)), found
@@ -137,7 +146,7 @@ class Explanation:
         answer = {name: getattr(self, name) for name in ("prediction", "runner_up", "probability", "log_odds")}
         if costs := self.expected_costs:
             answer["expected_costs"] = {str(spell(label)): cost for label, cost in costs.items()}
-        return answer | {"evidence": [vars(item) for item in self.evidence]}
+        return answer | {"evidence": [item.to_dict() for item in self.evidence]}
 
     def _headline(self) -> str:
         answer = f"{one_line(self.prediction)} ({self.probability:.1%})"
@@ -226,14 +235,11 @@ def contrasted(log_chances: Array, chosen: Array, preferred: int | None = None) 
 
 def explain(predictor: Predictor, table: Table, against: Any = None) -> list[Explanation]:
     """Each row's answer against the runner-up; or against a named class, unless that is the answer itself."""
-    data = predictor.read(table)
-    copies = {id(values): values.copy() for values in data if hasattr(values, "copy")}
+    data = predictor.read(table, is_kept=True)
     log_chances = predictor.log_probabilities(table)
     chosen = predictor.decide(np.exp(log_chances))
     others = contrasted(log_chances, chosen, None if against is None else class_place(predictor, against))
-    batch = _Batch(
-        predictor, [copies.get(id(values), values) for values in data], predictor.classes.tolist(), log_chances
-    )
+    batch = _Batch(predictor, data, predictor.classes.tolist(), log_chances)
     return [
         Explanation(batch, row, *pair) for row, pair in enumerate(zip(chosen.tolist(), others.tolist(), strict=True))
     ]

@@ -1,23 +1,24 @@
 """What a model has learned, as tables."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from html import escape
 from typing import Any
 
 import numpy as np
 
-from naively.analysis.effects import ColumnEffect, describe, effects_of, importances_of
+from naively.analysis.effects import ColumnEffect, JoinedColumns, describe, effects_of, importances_of, joins_of
 from naively.analysis.frames import frame
 from naively.arrays import safe_ratio
 from naively.columns.kinds import SetAside
 from naively.columns.reading import Kind, Source
 from naively.columns.table import Name, fold_name
 from naively.display import number, one_line, text_table
-from naively.errors import InputError, suggest
+from naively.errors import InputError, listing, suggest
 from naively.families.working import Likelihoods, Values
 from naively.model.snapshot import Snapshot
+from naively.scoring.joint import TIMES
 
 Record = dict[str, Any]
 
@@ -26,7 +27,7 @@ _SET_ASIDE |= {SetAside.IGNORED: "ignored"}
 _NO_USE = "no use"
 # A summary of more columns than this lists only the first few.
 _MOST_COLUMNS, _FIRST_FEW = 60, 20
-_WIDEST_CELL = 90
+_WIDEST_CELL, _JOINS_SHOWN = 90, 5
 # Rows of smoothing in the ratio by which a value is telling.
 _TELLING_SMOOTHING = 2
 
@@ -61,12 +62,17 @@ class Inspection:
         return frame(self.column_records)
 
     @property
+    def joins(self) -> Any:
+        """A frame of `join`, `columns` and `importance`, highest first: the terms that read several columns."""
+        return frame(self.join_records, columns=["join", "columns", "importance"])
+
+    @property
     def telling(self) -> Any:
         """A frame of the values that are both common in a class and rare elsewhere."""
         return frame(self.telling_records, columns=["class", "column", "value", "count", "log_ratio"])
 
-    def effects(self, column: Name, most: int | None = None) -> Any:
-        """What the column's values (or `most` of them) add to the log-odds: a frame of values by classes."""
+    def effects(self, column: Name | Sequence[Name], most: int | None = None) -> Any:
+        """What the values of a column or join (or `most` of them) add to the log-odds: a frame of values by classes."""
         tables = self.effect_tables(column, most)
         names = [name for table in tables for name in table.names]
         scores = np.vstack([np.empty((0, len(self.classes))), *(table.log_odds for table in tables)])
@@ -104,6 +110,8 @@ class Inspection:
                 kinds[name] = part.source.kind.value
                 weights[name] += float(own.sum())
                 recipes[name] += part.family.recipe(own)
+        for name, n_joins in Counter(name for join in self._joins for name in join.credited).items():
+            recipes[name].append(f"{n_joins} join{'s' * (n_joins > 1)}")
         recipes |= {name: [_SET_ASIDE[why]] for name, why in header.set_aside.items()}
         places = {} if isinstance(header.names, range) else {name: place for place, name in enumerate(header.names)}
         return [
@@ -115,6 +123,17 @@ class Inspection:
                 "model": " + ".join(recipes[name]) or _NO_USE,
             }
             for name in sorted(recipes, key=lambda name: places.get(name, 0))
+        ]
+
+    @cached_property
+    def _joins(self) -> list[JoinedColumns]:
+        return joins_of(self._predictor)
+
+    @property
+    def join_records(self) -> list[Record]:
+        """`joins`, as a list of dicts."""
+        return [
+            {"join": join.name, "columns": list(join.columns), "importance": join.importance} for join in self._joins
         ]
 
     @cached_property
@@ -142,9 +161,15 @@ class Inspection:
             raise InputError(f'The model does not use a column "{column}". {suggest(column, set(names.values()))}')
         return names[fold_name(column)]
 
-    def effect_tables(self, column: Name, most: int | None = None) -> list[ColumnEffect]:
+    def effect_tables(self, column: Name | Sequence[Name], most: int | None = None) -> list[ColumnEffect]:
         """`effects`, for each of the column's terms, most important first."""
-        return effects_of(self._predictor, self._known(column), most)
+        if isinstance(column, str | int):
+            names = [join.name for join in self._joins if fold_name(join.name) == fold_name(column)]
+            return effects_of(self._predictor, names[0] if names else self._known(column), most)
+        wanted = set(map(self._known, column))
+        if not (names := [join.name for join in self._joins if set(join.columns) == wanted]):
+            raise InputError(f"The model has no join of {listing(column)}. To make one, name it in `joins`.")
+        return [effect for name in names for effect in effects_of(self._predictor, name, most)]
 
     def likelihood_table(self, column: Name, most: int | None = None) -> Likelihoods:
         """`likelihoods`, as names and a (values, classes) array, for all values or the `most` commonest."""
@@ -156,8 +181,9 @@ class Inspection:
         """Everything as plain values, with the likelihoods and the effects of these columns."""
         likelihoods, effects = {}, {}
         for name in columns:
-            names, table, _ = self.likelihood_table(name)
-            likelihoods[name] = dict(zip(names, table.tolist(), strict=True))
+            if TIMES not in str(name) or name in self._predictor.header.names:
+                names, table, _ = self.likelihood_table(name)
+                likelihoods[name] = dict(zip(names, table.tolist(), strict=True))
             pairs = (zip(one.names, one.log_odds.tolist(), strict=True) for one in self.effect_tables(name))
             effects[name] = dict(pair for of_term in pairs for pair in of_term)
         return {
@@ -165,6 +191,7 @@ class Inspection:
             "priors": self.prior_records(),
             "importance": [{key: record[key] for key in ("column", "importance")} for record in self.ranked_records],
             "columns": self.column_records,
+            "joins": self.join_records,
             "telling": self.telling_records,
             "likelihoods": likelihoods,
             "effects": effects,
@@ -178,8 +205,11 @@ class Inspection:
             recipe = [f"{record['weight']:.2f}", record["model"]]
             words = describe(self._predictor, record["column"]) if record["kind"] else record["model"]
             rows.append([record["column"], record["kind"], f"{record['importance']:.2f}"])
-            rows[-1] += recipe if with_recipe else [words or _NO_USE]
+            rows[-1] += recipe if with_recipe else [words or self._partners(record["column"]) or _NO_USE]
         return header, rows
+
+    def _partners(self, column: Name) -> str:
+        return next((f"matters in {join.name}" for join in self._joins if column in join.credited), "")
 
     def summary(self, with_recipe: bool = False) -> str:
         """The columns by importance, and how good the model should be. `with_recipe` shows their weights."""
@@ -187,6 +217,9 @@ class Inspection:
         header, rows = self.column_table(n_columns if n_columns <= _MOST_COLUMNS else _FIRST_FEW, with_recipe)
         lines = text_table(rows, header, _WIDEST_CELL)
         lines += [f"and {n_columns - len(rows):,} more columns"] * (n_columns > len(rows))
+        if joins := [[join.name, f"{join.importance:.2f}"] for join in self._joins[:_JOINS_SHOWN]]:
+            lines += ["", *text_table(joins, ["Columns that matter together", "Importance"], _WIDEST_CELL)]
+            lines += [f"and {len(self._joins) - len(joins):,} more"] * (len(self._joins) > len(joins))
         lines.append("Importance is how far a column moves the log-odds of an average row: 0.7 doubles the odds.")
         accuracy, baseline = self.estimate.values()
         if accuracy is not None:

@@ -1,6 +1,7 @@
 """Pictures of a model and of its results, as Matplotlib figures."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,17 @@ from naively.arrays import Array, safe_ratio
 from naively.columns.table import Name
 from naively.display import one_line
 from naively.errors import missing_extra
+from naively.scoring.joint import TIMES
 
 try:
     from matplotlib import figure as figures
+    from matplotlib.colors import LinearSegmentedColormap
 except ImportError:
     raise missing_extra("Drawing", "report") from None
 
 _BLUE, _ORANGE = "#2563eb", "#ea580c"
 _COLOURS = (_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b")
-_MOST_VALUES, _MOST_POINTS = 15, 512
+_MOST_VALUES, _MOST_POINTS, _MOST_IN_PAIR = 15, 512, 25
 # The share of the rows at each end of a number that its axis may leave out.
 _TAIL = 0.005
 
@@ -99,24 +102,50 @@ def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
     return figure
 
 
-def effect(inspection: Inspection, column: Name, term: int = 0) -> Figure:
-    """The log-odds that a column's values add, as the model scores them. Its most important `term` is number 0."""
+def effect(inspection: Inspection, column: Name | Sequence[Name], term: int = 0) -> Figure:
+    """The log-odds that a column's values add, as the model scores them. Its most important `term` is number 0.
+
+    For a join, give its name or its columns. A pair is drawn as a heat map.
+    """
     tables = inspection.effect_tables(column, _MOST_POINTS)
     if not tables:
         return _figure(f"{column}: no use")[0]
     is_curve = tables[term].positions is not None and len(tables[term].names) > 2
     table = tables[term] if is_curve else inspection.effect_tables(column, _MOST_VALUES)[term]
-    title = f"{column} ({table.view})" if table.view else str(column)
+    title = f"{table.name} ({table.view})" if table.view else str(table.name)
     # With two classes, one's log-odds mirror the other's.
     strongest = np.argsort(-table.rows @ np.abs(table.log_odds), kind="stable")[: len(_COLOURS)]
     shown = np.array([1]) if len(inspection.classes) == 2 else np.sort(strongest)
     series = [inspection.classes[at] for at in shown]
     label = f"Log-odds of {_labels(series)[0]}" if len(series) == 1 else "Log-odds against the other classes"
+    if table.grid:
+        return _pair(
+            title,
+            *table.grid[:2],
+            table.grid[2][..., strongest[0] if len(series) > 1 else 1],
+            inspection.classes[strongest[0] if len(series) > 1 else 1],
+        )
     if is_curve:
         return _curves(title, table, shown, series, label)
     figure = _bars(title, table.names, table.log_odds[:, shown], series)
     figure.axes[0].set_xlabel(label)
     figure.axes[0].axvline(0, color="#999", linewidth=1)
+    return figure
+
+
+def _pair(title: str, rows: list[str], columns: list[str], log_odds: Array, label: Any) -> Figure:
+    """Of the values that were seen with the most others. A combination that was never seen is grey."""
+    down, across = (np.sort(np.argsort(np.isnan(log_odds).sum(axis), kind="stable")[:_MOST_IN_PAIR]) for axis in (1, 0))
+    shown = log_odds[np.ix_(down, across)]
+    figure, axes = _heat_map(title, shown, [rows[at] for at in down], [columns[at] for at in across])
+    image, reach = axes.images[0], np.nanmax(np.abs(shown), initial=0) or 1
+    image.set(
+        cmap=LinearSegmentedColormap.from_list("", [_ORANGE, "white", _BLUE]).with_extremes(bad="#e5e7eb"),
+        clim=(-reach, reach),
+    )
+    figure.colorbar(image, label=f"Log-odds of {_labels([label])[0]}")
+    names = _labels(title.split(TIMES, 1))
+    axes.set(ylabel=names[0], xlabel=names[1])
     return figure
 
 

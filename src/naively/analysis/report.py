@@ -13,7 +13,7 @@ from naively.analysis.inspection import Inspection
 from naively.columns.reading import Kind
 from naively.display import number, one_line
 
-_MOST_PLOTS, _MOST_COLUMNS = 24, 200
+_MOST_PLOTS, _MOST_PAIRS, _MOST_COLUMNS = 24, 6, 200
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 72rem; margin: 0 auto; padding: 1rem 1.2rem; }
 h1, td, b { overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; border-bottom: 1px solid #e5e7eb; }
@@ -73,6 +73,13 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
         for one in records[:_MOST_PLOTS]
     )
     yield f'<div class="plots">{"".join(pictures)}</div>'
+    if joins := inspection.join_records:
+        yield "<h2>Columns that matter together</h2>"
+        yield _table(
+            ["Join", "Importance"], ([one["join"], f"{one['importance']:.2f}"] for one in joins[:_MOST_COLUMNS])
+        )
+        pairs = [one["join"] for one in joins if len(one["columns"]) == 2][:_MOST_PAIRS]
+        yield f'<div class="plots">{"".join(_picture(plots.effect(inspection, name), f"what {name} shows") for name in pairs)}</div>'
     yield f"<details><summary>The recipe of weights</summary>{_table(*inspection.column_table(_MOST_COLUMNS, True))}</details>"
     telling = inspection.telling_by_class()
     yield "<h2>Classes, and their most telling words and values</h2>"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,8 @@ def steps(snapshot: Snapshot, table: Table) -> list[Steps]:
     workings = [f"{number(rows)} / {total}" if is_learned else "given" for rows in snapshot.class_weights]
     prior = Factor("prior", workings, predictor.log_prior)
     listed = [part.family.values(part.tally, part.source) for part in snapshot.used]
-    parts = list(zip(snapshot.used, listed, predictor.terms, predictor.read(table), strict=True))
+    # The terms of additions come last, and have no part.
+    parts = list(zip_longest(snapshot.used, listed, predictor.terms, predictor.read(table)))
     used = {part.source.columns[0] for part in snapshot.used}
     unused = dict.fromkeys(str(part.source.columns[0]) for part in snapshot.parts if part.source.columns[0] not in used)
     results = []

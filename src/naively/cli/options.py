@@ -135,6 +135,8 @@ def sets_model(command: Command) -> Command:
         'with options, "text=multinomial(ngrams=2)". Other columns are inferred, unless "*=FAMILY" is given.',
     )
     @click.option("--no-tune", is_flag=True, help="The textbook model: no weights and no calibration.")
+    @click.option("--no-joins", is_flag=True, help="Only single columns: no joins, covariance or correction of text.")
+    @click.option("--join", "joined", multiple=True, metavar="A,B", help="Join these columns, and look for no others.")
     @click.option("--alpha", type=float, help="Added to every count. With --no-tune, the default is 1.")
     @click.option("--prior", "priors", multiple=True, metavar="CLASS=P", callback=_pairs, help="A prior: 0.25 or 1/4.")
     @click.option("--uniform-prior", is_flag=True, help="Give every class the same prior.")
@@ -148,15 +150,26 @@ def sets_model(command: Command) -> Command:
     )
     @wraps(command)
     def with_settings(
-        columns: Any, no_tune: bool, alpha: Any, priors: Any, uniform_prior: bool, costs: Any, **others: Any
+        columns: Any,
+        no_tune: bool,
+        no_joins: bool,
+        joined: tuple[str, ...],
+        alpha: Any,
+        priors: Any,
+        uniform_prior: bool,
+        costs: Any,
+        **others: Any,
     ) -> Any:
         from naively.model.settings import Settings
 
         if priors and uniform_prior:
             raise click.UsageError("Give --prior or --uniform-prior, not both.")
+        if joined and no_joins:
+            raise click.UsageError("Give --join or --no-joins, not both.")
+        joins = False if no_joins else [tuple(map(str.strip, names.split(","))) for names in joined] or "auto"
         prior = "uniform" if uniform_prior else {label: _number(share) for label, share in priors.items()} or None
         by_pair = {(true, predicted): cost for true, predicted, cost in costs}
-        return command(settings=Settings.of(columns, alpha, not no_tune, prior, by_pair), **others)
+        return command(settings=Settings.of(columns, alpha, not no_tune, prior, by_pair, joins), **others)
 
     return with_settings
 

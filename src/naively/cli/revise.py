@@ -64,7 +64,8 @@ def forget(model_path: str, data: tuple[str, ...], target: str | None, weight: s
     with exclusively(model_path):
         model = with_target(model_file.load(model_path), target)
         for examples in Reader(model, request).examples(data, weight):
-            forget(model, examples.table, examples.labels, examples.weights)
+            if note := forget(model, examples.table, examples.labels, examples.weights):
+                tell(note)
         save(model, model_path)
 
 

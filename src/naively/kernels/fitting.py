@@ -3,19 +3,36 @@
 from typing import Any
 
 import numpy as np
+from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels.compiler import inline, summing_kernel
+
+# Less likely classes barely move the loss, and barely curve it. With many classes they are nearly all.
+_NO_CHANCE, _LEAST_CHANCE = 1e-12, 1e-5
 
 
 @summing_kernel
 def combine(features: Array, weights: Array, offsets: Array, scores: Array) -> None:
     for row in range(features.shape[0]):
         for label in range(features.shape[1]):
-            total = offsets[label]
+            total = 0.0
             for feature in range(features.shape[2]):
                 total += features[row, label, feature] * weights[feature]
-            scores[row, label] = total
+            scores[row, label] = offsets[label] + total
+
+
+@summing_kernel
+def add_by_group(features: Array, weights: Array, ends: Array, sums: Array) -> None:
+    """Write the (rows, classes, groups) sums of the runs of features up to `ends`, under each row's own weights."""
+    for row in range(features.shape[0]):
+        for label in range(features.shape[1]):
+            start = 0
+            for group in range(len(ends)):
+                total = 0.0
+                for feature in range(uint64(start), uint64(ends[group])):
+                    total += features[row, label, feature] * weights[row, feature]
+                sums[row, label, group], start = total, ends[group]
 
 
 @summing_kernel
@@ -24,28 +41,39 @@ def differentiate(
 ) -> int:
     """Write each row's gradient of the log-loss, and add the second derivative by class bias and feature weight.
 
-    The one by pairs of feature weights is `roots.T @ roots`, over as many rows of `roots` as are returned.
+    The one by pairs of feature weights is `roots.T @ roots`, over as many rows of `roots` as are returned. It is a
+    variance, which grows by one term for each class after the first (West, 1979).
     """
     rows, classes, width = features.shape
     mean, found = np.empty(width), 0
     for row in range(rows):
-        for feature in range(width):
-            mean[feature] = 0.0
+        best = 0
         for label in range(classes):
-            if chances[row, label] > 1e-12:
-                for feature in range(width):
-                    mean[feature] += chances[row, label] * features[row, label, feature]
+            best = label if chances[row, label] > chances[row, best] else best
+        reached = chances[row, best]
         for feature in range(width):
-            slopes[row, feature] = mean[feature] - features[row, labels[row], feature]
+            mean[feature] = features[row, best, feature]
         for label in range(classes):
             chance = chances[row, label]
-            # The rest barely curve the loss, and with many classes they are nearly all.
-            if chance > 1e-5 or label == labels[row]:
-                root = np.sqrt(weights[row] * chance)
+            if label != best and chance > _NO_CHANCE:
+                share = chance / (reached + chance)
+                root = np.sqrt(weights[row] * reached * share)
                 for feature in range(width):
-                    roots[found, feature] = root * (features[row, label, feature] - mean[feature])
-                    by_class[label, feature] += root * roots[found, feature]
-                found += 1
+                    offset = features[row, label, feature] - mean[feature]
+                    roots[found, feature] = root * offset
+                    mean[feature] += share * offset
+                reached += chance
+                found += chance > _LEAST_CHANCE or label == labels[row]
+        for feature in range(width):
+            slopes[row, feature] = mean[feature] - features[row, labels[row], feature]
+        for label in range(slopes.shape[1] - width):
+            slopes[row, width + label] = chances[row, label] - (label == labels[row])
+        for label in range(classes):
+            if chances[row, label] > _LEAST_CHANCE or label == labels[row]:
+                for feature in range(width):
+                    by_class[label, feature] += (
+                        weights[row] * chances[row, label] * (features[row, label, feature] - mean[feature])
+                    )
     return found
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from naively.additions.addition import Addition, Data
 from naively.arrays import Array
 from naively.columns.labels import Labels, unite_classes
 from naively.columns.table import Table
@@ -14,18 +15,33 @@ from naively.tallies import CannotForget
 from naively.tallies.tally import remainder
 from naively.tuning import lots
 from naively.tuning.ids import bias_id
+from naively.tuning.lots import mean_blend
 from naively.tuning.sample import Sample
+from naively.tuning.sieve import revised
 
 # A share of some rows that is more than rounding.
 _SOME = 1e-9
 
 
-def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> None:
-    """Take out rows that were learned. If the counts show that they were not, the model stays as it was."""
+def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> str | None:
+    """Take out rows that were learned. If the counts show that they were not, the model stays as it was.
+
+    It returns what the user should be told, if anything.
+    """
     table, own_classes, batch = labelled_rows(table, labels, weights)
-    if table.n_rows:
-        with model.lock.held:
-            _forget(model, table, own_classes, batch)
+    if not table.n_rows:
+        return None
+    with model.lock.held:
+        before = model.additions
+        _forget(model, table, own_classes, batch)
+        # One that came with the rows goes with them.
+        weighed = mean_blend(model.lots).weights
+        lost = [addition for name, (addition, _) in before.items() if name in weighed and name not in model.additions]
+    if not lost:
+        return None
+    what = " and ".join(sorted({f"a {addition.name}" for addition in lost}))
+    columns = listing(dict.fromkeys(source.columns[0] for addition in lost for source in addition.sources))
+    return f"The rows could not be subtracted from {what} of {columns}, so that is gone too. Train again to regain it."
 
 
 def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> None:
@@ -58,7 +74,9 @@ def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> No
         _forget_in_tuning(model, Sample.of(data, batch, model.classes), places)
     model.tallies = tallies if is_kept.all() else [tally.with_classes(places, int(is_kept.sum())) for tally in tallies]
     model.settings, model.classes, model.class_weights = settings, model.classes[is_kept], class_weights[is_kept]
-    model.note_change(batch.totals.sum() if is_kept.all() else np.inf)
+    # Additions are made from the sample, and would hold the rows until the next tuning.
+    can_wait = is_kept.all() and not (model.tuning and model.tuning.additions)
+    model.note_change(batch.totals.sum() if can_wait else np.inf)
 
 
 def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:
@@ -66,8 +84,20 @@ def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:
     sample = model.sample or Sample.empty(len(places))
     shares = lots.shares_among([sample.sketch, *(lot.sketch for lot in model.lots)], gone.sketch)
     if len(sample) and (not model.lots or abs(shares[0]) > _SOME):
-        sample = Sample.joined([sample, gone], len(sample), (1.0, -1.0))
+        sample = Sample.joined([sample, gone], signs=(1.0, -1.0))
     model.sample = sample.with_classes(places, int((places >= 0).sum()))
+    # An addition that is no count was fitted to the first lot that weighs it.
+    is_touched = {
+        name: abs(share) > _SOME
+        for lot, share in zip(model.lots[::-1], shares[:0:-1], strict=True)
+        for name in lot.blend.weights
+    }
+
+    def without_rows(addition: Addition, data: Data, labels: Labels) -> Addition | None:
+        return addition.without_rows(data, labels) if addition.is_counted or is_touched.get(addition.id) else addition
+
+    additions = revised(model.additions, gone, without_rows)
+    model.additions = {name: one.with_classes(places, int((places >= 0).sum())) for name, one in additions.items()}
     biases = {bias_id(label) for label in model.classes[places < 0]}
     model.lots = tuple(
         lot.changed(lambda summary: replace(summary, loss=summary.loss.without(biases)))

@@ -19,9 +19,9 @@ from naively.model.model import Model
 from naively.model.schema import Schema
 from naively.model.settings import Settings
 from naively.tallies import Counts, Moments, Tally
-from naively.tuning.features import sample_size
 from naively.tuning.lots import bounded
 from naively.tuning.sample import Sample
+from naively.tuning.sieve import united
 from naively.tuning.state import Choice, Tuning
 
 _SETTING_NAMES = {"every_column": "columns", "by_column": "columns"}
@@ -32,10 +32,12 @@ def merge(models: Sequence[Model]) -> Model:
     if not models:
         raise InputError("There are no models to merge.")
     models = [model.copy() for model in models]
-    for model in models[1:]:
-        _check_settings(models[0].settings, model.settings)
+    # A model without additions can join one that has some.
+    settings = next((model.settings for model in models if model.settings.joins is not False), models[0].settings)
+    merged = Model(settings, target=next(filter(None, (model.target for model in models)), None))
+    for model in models:
+        _check_settings(settings, replace(model.settings, joins=model.settings.joins or settings.joins))
     names = _united_names(models)
-    merged = Model(models[0].settings, target=next(filter(None, (model.target for model in models)), None))
     merged.classes = reduce(unite_classes, (model.classes for model in models))
     widened = sorted(models, key=lambda model: -model.class_weights.sum())
     for model in widened:
@@ -68,7 +70,10 @@ def merge(models: Sequence[Model]) -> Model:
     title = next(filter(None, (model.schema.title for model in models)), None)
     readings = {names[fold_name(name)]: one for model in widened[::-1] for name, one in model.schema.readings.items()}
     merged.schema = replace(merged.schema, title=title, readings=readings)
-    merged.sample = Sample.joined(samples, sample_size(parts, len(merged.classes))) if samples else None
+    merged.sample = Sample.joined(samples, merged.room) if samples else None
+    sources = {part.source for part in parts}
+    additions = united(model.additions for model in widened).items()
+    merged.additions = {name: one for name, one in additions if sources.issuperset(one.addition.sources)}
     if merged.settings.tune:
         # The largest model's options stand until there are rows to choose by.
         choices = [choice or Choice(part.family, np.ones(1)) for (part, _), choice in joined if part.columns]

@@ -23,15 +23,19 @@ from naively.scoring.encoders import Categories
 from naively.scoring.predictor import Predictor
 from naively.tallies import Counts, Tally
 from naively.tallies.tally import moved
-from naively.tuning.features import sample_size
+from naively.tuning.extending import Extending
+from naively.tuning.features import room_to_count, room_to_score
+from naively.tuning.joinable import Joins
 from naively.tuning.lots import Lot
-from naively.tuning.sample import Sample
+from naively.tuning.sample import Room, Sample
+from naively.tuning.sieve import Additions, revised
 from naively.tuning.state import Tuning
 from naively.tuning.tuner import tune
 
 # Tuning is done again once this share of the data has changed; or, with this few rows, after any change.
 _STALE_SHARE, _ALWAYS_FRESH = 0.05, 1000
 _ROWS_A_SORT = 1 << 18
+_MOST_WAITING = 64
 
 
 class _Lock:
@@ -56,9 +60,10 @@ class Model:
     # The name of the column that held the labels, if it had one.
     target: str | None = None
     tuning: Tuning | None = None
-    # Tuning reads the sample, and the lots of rows that were learned before it began.
-    sample: Sample | None = None
+    # Tuning reads the sample, and the lots of rows that were learned before it began, with their additions.
+    samples: tuple[Sample, ...] = ()
     lots: tuple[Lot, ...] = ()
+    additions: Additions = field(default_factory=dict)
     # The weight learned or forgotten since the last tuning.
     changed: float = 0.0
     lock: _Lock = field(default_factory=_Lock)
@@ -73,7 +78,23 @@ class Model:
         """Without the sample, since a stored model never holds training rows."""
         with self.lock.held:
             tuning = self.tuned(is_final=True) if self.tallies else None
-            return vars(self.copy()) | {"sample": None, "lots": tuning.lots if tuning else self.lots}
+            kept = {"lots": tuning.lots, "additions": tuning.additions} if tuning else {}
+            return vars(self.copy()) | {"samples": ()} | kept
+
+    @property
+    def sample(self) -> Sample | None:
+        """The `samples` as one. Small batches wait among those, so that each costs only its own size."""
+        if len(self.samples) > 1:
+            self.samples = (Sample.joined(self.samples, self.room),)
+        return self.samples[0] if self.samples else None
+
+    @sample.setter
+    def sample(self, sample: Sample | None) -> None:
+        self.samples = () if sample is None else (sample,)
+
+    @property
+    def room(self) -> Room:
+        return (room_to_score if self.settings.joins is False else room_to_count)(self.schema.parts, len(self.classes))
 
     def learn(self, table: Table, labels: Any, weights: Any = None, expected: Any = None) -> None:
         """Count a batch, which may bring new classes, values and words. If it fails, the model is as it was."""
@@ -91,6 +112,7 @@ class Model:
             table = self.aligned(table)
         sizes = {name: len(known) for name, known in self.categories().items()}
         schema = self.schema.extended(table, self.settings)
+        schema.named_joins(self.settings)
         data = schema.read(table)
         counted = schema.tally(table, data, batch)
         self.settings.prior(classes, batch.totals)
@@ -103,14 +125,24 @@ class Model:
         if self.settings.tune:
             # Finding equal rows takes a sort, which is quick only while it fits in the cache.
             for rows in threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT):
-                new = Sample.of({source: values[rows] for source, values in data.items()}, batch[rows], classes)
-                samples = [new] if self.sample is None else [self.sample, new]
-                self.sample = Sample.joined(samples, sample_size(schema.parts, len(classes)))
+                self._offer(Sample.of({source: values[rows] for source, values in data.items()}, batch[rows], classes))
         for name, known in self.categories().items():
             # Judging takes a while, so it is done only as the number of values doubles.
             if name in sizes and len(known).bit_length() > sizes[name].bit_length() and name not in table.categories:
                 self.reconsider(name)
         self.note_change(batch.totals.sum())
+
+    def _offer(self, batch: Sample) -> None:
+        self.additions = revised(self.additions, batch, lambda addition, *rows: addition.with_rows(*rows))
+        waiting = self.samples[1:]
+        if (
+            self.samples
+            and len(waiting) < _MOST_WAITING
+            and 2 * sum(map(len, (*waiting, batch))) < len(self.samples[0])
+        ):
+            self.samples += (Sample.joined([batch]),)
+        else:
+            self.sample = Sample.joined([*self.samples, batch], self.room)
 
     def categories(self) -> dict[Name, Vocabulary]:
         """The known values of each column of categories."""
@@ -122,10 +154,11 @@ class Model:
 
     def reconsider(self, name: Name, is_text: bool = False) -> None:
         """Count a column of categories again as text, if it looks like that by now or `is_text`."""
-        place = [part.source for part in self.schema.parts].index(Source((name,), Kind.CATEGORY))
+        place = [part.source for part in self.schema.parts].index(source := Source((name,), Kind.CATEGORY))
         found = as_text(Counting(self.schema, self.tallies, self.sample), place, self.settings, is_text)
         if found.schema is not self.schema:
             (self.schema, self.tallies, self.sample), self.tuning = found, None
+            self.additions = {key: one for key, one in self.additions.items() if source not in one.addition.sources}
 
     def aligned(self, table: Table) -> Table:
         """With the model's names; and where it learned categories from a file, with its spellings of them."""
@@ -162,6 +195,7 @@ class Model:
 
     def _move(self, classes: Array, places: Array) -> None:
         self.tallies = [tally.with_classes(places, len(classes)) for tally in self.tallies]
+        self.additions = {name: one.with_classes(places, len(classes)) for name, one in self.additions.items()}
         self.sample = None if self.sample is None else self.sample.with_classes(places, len(classes))
         self.class_weights = moved(self.class_weights, places, len(classes))
         self.classes = classes
@@ -182,7 +216,14 @@ class Model:
                 before = [choice.family for choice in self.tuning.choices] if self.tuning else []
                 sample = self.sample or Sample.empty(len(self.classes))
                 learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                self.tuning = tune(*learned, sample, self.lots, before, self._decide_on_evidence)
+                scored = sample.within(room_to_score(self.schema.parts, len(self.classes)))
+                tuning, rows = tune(*learned, scored, self.lots, before, self._decide_on_evidence)
+                if self.settings.joins is not False:
+                    joins: Joins = "auto" if self.settings.joins == "auto" else self.schema.named_joins(self.settings)
+                    tuning = Extending(*learned, sample, self.additions, joins, self._decide_on_evidence).extended(
+                        tuning, rows
+                    )
+                self.tuning = tuning
                 self.changed, self._snapshot = 0.0, None
             return self.tuning
 

@@ -14,7 +14,7 @@ from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source, naming_cells, read, read_all
 from naively.columns.table import Name, Reading, Table, fold_name
 from naively.errors import InputError, suggest
-from naively.families import Binned, Categorical, Gaussian, Multinomial
+from naively.families import Binned, Categorical, Gaussian, Multinomial, Text
 from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.family import Family
 from naively.families.part import Part
@@ -77,6 +77,27 @@ class Schema(Header):
         title = self.title if self.names else table.title
         return replace(self, names=names, set_aside=before | set_aside, title=title, parts=(*self.parts, *parts))
 
+    def named_joins(self, settings: Settings) -> list[list[Name]]:
+        """The user's joins under its own names, but for those that wait for a column's first values."""
+        folded = {fold_name(name): name for name in self.names} if isinstance(settings.joins, tuple) else {}
+        joinable = {
+            part.columns[0]
+            for part in self.parts
+            if len(part.columns) == 1 and part.kind not in (Kind.TEXT, Kind.COUNTS)
+        }
+        joins = []
+        for given in settings.joins if isinstance(settings.joins, tuple) else ():
+            for name in given:
+                if (own := folded.get(fold_name(name))) is None:
+                    raise InputError(f'There is no column "{name}" to join. {suggest(name, self.names)}')
+                if own not in joinable and self.set_aside.get(own) != SetAside.EMPTY:
+                    raise InputError(
+                        f'Cannot join "{name}": it must be a number, a category or a date that is in use, '
+                        "and that its family does not pool with others."
+                    )
+            joins.append([folded[fold_name(name)] for name in given])
+        return [join for join in joins if joinable.issuperset(join)]
+
     def with_readings(self, shown: Mapping[Name, Reading]) -> Self:
         """The first cells that show how a column is spelled settle it."""
         known = {name: self.readings.get(name, one).completed_by(one) for name, one in shown.items()}
@@ -133,6 +154,8 @@ def plan(table: Table, names: Sequence[Name], settings: Settings) -> tuple[list[
         elif isinstance(kind := infer_kind(table, name, has_family=family is not None), SetAside):
             set_aside[name] = kind
         else:
+            if isinstance(family, Text):
+                family, kind = None, Kind.TEXT
             for view in [family] if family else _blends(table, name, kind) if settings.tune else [_TEXTBOOK[kind]]:
                 groups.setdefault((view.reads(kind), view.id), (view, []))[1].append(name)
     parts = []

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from naively.additions.join import MOST_AXES
 from naively.arrays import Array
 from naively.columns.cells import spell
-from naively.columns.table import Name
+from naively.columns.table import Name, fold_name
 from naively.errors import InputError, listing, suggest
 from naively.families.family import Family, check_amount
 from naively.families.naming import IGNORE, as_family
@@ -27,10 +28,17 @@ class Settings:
     tune: bool = True
     priors: Priors = None
     costs: Mapping[tuple[Any, Any], float] = field(default_factory=dict)
+    joins: Literal["auto", False] | tuple[tuple[Name, ...], ...] = "auto"
 
     @classmethod
     def of(
-        cls, columns: Any = None, alpha: Any = None, tune: Any = True, priors: Any = None, costs: Any = None
+        cls,
+        columns: Any = None,
+        alpha: Any = None,
+        tune: Any = True,
+        priors: Any = None,
+        costs: Any = None,
+        joins: Any = "auto",
     ) -> Self:
         """From the arguments of `NaiveBayes`."""
         given = columns if isinstance(columns, Mapping) else {} if columns is None else {EVERY_OTHER: columns}
@@ -40,7 +48,15 @@ class Settings:
         if not isinstance(tune, bool | np.bool_):
             raise InputError(f"tune is {tune!r}. Give True or False.")
         alpha = None if alpha is None else check_amount("alpha", alpha)
-        return cls(every_column, by_column, alpha, bool(tune), _check_priors(priors), _check_costs(costs))
+        return cls(
+            every_column,
+            by_column,
+            alpha,
+            bool(tune),
+            _check_priors(priors),
+            _check_costs(costs),
+            _check_joins(joins, bool(tune)),
+        )
 
     @property
     def columns(self) -> Any:
@@ -97,6 +113,20 @@ def _places(classes: Array) -> dict[str | None, int]:
 
 def _column_name(name: Any) -> Name:
     return int(name) if isinstance(name, int | np.integer) else str(name)
+
+
+def _check_joins(joins: Any, tune: bool) -> Literal["auto", False] | tuple[tuple[Name, ...], ...]:
+    if isinstance(joins, bool | np.bool_) or (isinstance(joins, str) and joins == "auto"):
+        return "auto" if joins else False
+    is_listed = isinstance(joins, list | tuple) and all(isinstance(join, list | tuple) for join in joins)
+    if not is_listed:
+        raise InputError(f'joins is {joins!r}. Give "auto", False, or a list such as [("tenure", "Contract")].')
+    if joins and not tune:
+        raise InputError("The textbook model has no joins. Leave tuning on, or name none.")
+    for join in joins:
+        if not 1 < len(join) == len(set(map(fold_name, join))) <= MOST_AXES:
+            raise InputError(f"Cannot join {listing(join)}. A join has from 2 to {MOST_AXES} different columns.")
+    return tuple(tuple(map(_column_name, join)) for join in joins)
 
 
 def _check_priors(priors: Any) -> Priors:

@@ -13,6 +13,7 @@ from naively.families.family import Family
 from naively.model.schema import Schema
 from naively.model.settings import Settings
 from naively.scoring.predictor import Predictor
+from naively.scoring.purifying import purified
 from naively.scoring.term import Term
 from naively.tallies import Counts, Tally
 from naively.tuning.state import Choice, Tuning
@@ -35,7 +36,7 @@ class Learned:
 
 
 class Snapshot:
-    """`used` are those of the `parts` that have any weight, in the order of the predictor's terms."""
+    """`used` are the `parts` that have any weight or are joined, in the order of the predictor's first terms."""
 
     def __init__(
         self,
@@ -53,10 +54,16 @@ class Snapshot:
             Learned(source, choice.family, choice.weights, tally.snapshot())
             for source, choice, tally in zip(sources, choices, tallies, strict=True)
         ]
-        self.used = [part for part in self.parts if part.weights.any()]
+        added = tuning.added_terms() if tuning else []
+        joined = {source for term in added for source in term.inputs}
+        self.used = [part for part in self.parts if part.weights.any() or part.source in joined]
         work = sum(len(part.tally.cells.counts) for part in self.used if isinstance(part.tally, Counts))
         terms = threads.run(lambda part: part.term(is_centred=tuning is not None), self.used, work)
+        for term in added:
+            terms.append(replace(term, source=Source((schema.title,), term.source.kind)) if schema.title else term)
         log_prior = settings.log_prior(classes, class_weights)
         intercept = log_prior + tuning.biases if tuning else log_prior
         header = Header(schema.names, schema.set_aside, schema.title, readings=schema.readings)
-        self.predictor = Predictor(header, classes, log_prior, intercept, terms, settings.cost_matrix(classes))
+        self.predictor = Predictor(
+            header, classes, log_prior, intercept, purified(terms), settings.cost_matrix(classes)
+        )

@@ -13,6 +13,7 @@ from naively.columns.table import Table
 from naively.errors import Notice
 from naively.kernels import scoring
 from naively.scoring.driver import Finish, decide, score_rows, to_log_probabilities, to_probabilities
+from naively.scoring.joint import Joins, JoinTerm
 from naively.scoring.table import Stairs
 from naively.scoring.term import Term
 
@@ -36,9 +37,13 @@ class Predictor:
         self.log_prior, self.intercept = log_prior, intercept
         self.terms = list(terms)
         numbers = [at for at, term in enumerate(terms) if Stairs.can_take(term)]
-        others = [terms[at] for at in sorted(set(range(len(terms))).difference(numbers))]
+        joined = {at: term for at, term in enumerate(terms) if isinstance(term, JoinTerm)}
+        others = [terms[at] for at in sorted(set(range(len(terms))).difference(numbers, joined))]
         self._scorers: list[tuple[Source, Term | Stairs]] = [(term.source, term) for term in others]
-        self._sources = _sources_of(others)
+        self._sources = _sources_of([*others, *joined.values()])
+        self._joins = Joins(list(joined.values())) if joined else None
+        for at, term in zip(joined, self._joins.terms if self._joins else (), strict=True):
+            self.terms[at] = term
         if numbers:
             stairs = Stairs([terms[at] for at in numbers])
             for at, term in zip(numbers, stairs.terms, strict=True):
@@ -52,10 +57,12 @@ class Predictor:
         table = self.header.align(table)
         return replace(table, names=self.header.shown) if self.header.title else table
 
-    def read(self, table: Table) -> list[Any]:
-        """The data of each term."""
+    def read(self, table: Table, is_kept: bool = False) -> list[Any]:
+        """The data of each term. If it `is_kept`, later changes to the table leave it alone."""
         data = read_all(self._aligned(table), _sources_of(self.terms))
-        return [data[term.source] for term in self.terms]
+        if is_kept:
+            data = {source: values.copy() if hasattr(values, "copy") else values for source, values in data.items()}
+        return [term.data_in(data) for term in self.terms]
 
     def scores(self, table: Table, finish: Finish) -> Array:
         """The (rows, classes) log-scores, each slice of them changed in place by `finish`."""
@@ -71,9 +78,11 @@ class Predictor:
         def add(rows: slice, scores: Array) -> None:
             for scorer, values in inputs:
                 scorer.add_scores(values, rows, scores)
+            if self._joins:
+                self._joins.add_scores(data, rows, scores)
             scoring.add_prior(self.log_prior, self.intercept, scores)
 
-        work = sum(_size(values) for _, values in inputs) if table.n_rows > 1 else 0
+        work = sum(_size(values) for values in data.values()) if table.n_rows > 1 else 0
         return score_rows((table.n_rows, len(self.classes)), work, add, finish)
 
     def probabilities(self, table: Table) -> Array:
@@ -88,7 +97,9 @@ class Predictor:
 
 
 def _sources_of(terms: Sequence[Term]) -> dict[Source, str]:
-    return {term.source: "" for term in terms} | {term.source: term.counts_for for term in terms if term.counts_for}
+    return {source: "" for term in terms for source in term.inputs} | {
+        term.source: term.counts_for for term in terms if term.counts_for
+    }
 
 
 def _size(data: Any) -> int:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +23,8 @@ class Effect(NamedTuple):
     rows: Array
     # For a number, where each value lies. NaN stands for a gap.
     positions: Array | None = None
+    # For a pair of columns: the names of each one's values, and the (first, second, classes) scores, or NaN if unseen.
+    grid: tuple[list[str], list[str], Array] | None = None
 
 
 def against_the_rest(scores: Array) -> Array:
@@ -58,6 +60,8 @@ class RowEvidence:
     def __init__(self, row: int, contrast: Array) -> None:
         self.row, self.contrast = row, contrast
         self.by_value: dict[tuple[Name, Any], float] = defaultdict(float)
+        # The input columns of what is not listed under its own.
+        self.behind: dict[Name, tuple[Name, ...]] = {}
         self.texts: dict[Name, Words] = {}
         # What the average training row gets from the terms that are centred.
         self.baseline = 0.0
@@ -105,6 +109,25 @@ class Term(ABC):
         """What its contributions are listed under."""
         return self.source.columns
 
+    def behind(self, column: int) -> tuple[Name, ...]:
+        """The input columns of one of its contributions."""
+        return (self.columns[column],)
+
+    def credited(self, column: int) -> tuple[Name, ...]:
+        """Those of them that share its importance."""
+        return self.behind(column)
+
+    @property
+    def inputs(self) -> Sequence[Source]:
+        return [self.source]
+
+    def data_in(self, data: Mapping[Source, Any]) -> Any:
+        """What its other methods take, from the data of its inputs."""
+        return data[self.source]
+
+    def value(self, data: Any, row: int, column: int) -> Any:
+        return value_of(data, self.source.kind, row, column)
+
     def recognises(self, data: Any) -> bool:
         """False if there are several values, and it knows none of them."""
         return True
@@ -125,4 +148,5 @@ class Term(ABC):
         offsets = self.offsets(scores)
         found.baseline += offsets.sum(axis=0) @ found.contrast
         for column, log_odds in enumerate((scores - offsets) @ found.contrast):
-            found.by_value[self.columns[column], value_of(data, self.source.kind, found.row, column)] += log_odds
+            found.by_value[self.columns[column], self.value(data, found.row, column)] += log_odds
+            found.behind[self.columns[column]] = self.behind(column)

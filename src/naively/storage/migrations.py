@@ -40,12 +40,14 @@ def _from_1(description: Description) -> None:
     """Format 1 named parameters by Python's classes, and said in a sentence why a column was set aside."""
     description["set_aside"] = [(name, _SET_ASIDE_OF_1[why]) for name, why in description["set_aside"]]
     description["title"], description["readings"] = None, []
+    description["settings"]["joins"] = False
     if tuning := description["tuning"]:
         summary = tuning.pop("memory") | {"loss": tuning.pop("loss")}
         summary["loss"]["names"] = list(map(_parameter_id, summary["loss"]["names"]))
         summary["score_statistics"] = {_statistics_id(name): totals for name, totals in tuning.pop("merits").items()}
         summary["inverse_temperature"] = summary.pop("sharpness")
-        tuning["lots"] = [{"summary": summary, "spare": None, "sketch": None, "learned": tuning["learned"], "left": 1}]
+        lot = {"summary": summary, "spare": None, "sketch": None, "learned": tuning["learned"], "left": 1}
+        tuning["lots"], tuning["additions"] = [lot | {"blend": {"weights": {}, "shifts": {}, "gain": 0}}], []
 
 
 _STEPS = (_from_1,)

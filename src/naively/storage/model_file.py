@@ -18,7 +18,7 @@ from naively.storage.model_layout import describe, rebuild
 from naively.tallies.tally import require
 
 FORMAT = "naively model"
-_DTYPES = ("|u1", "<i4", "<i8", "<f8")
+_DTYPES = ("|u1", "<i4", "<i8", "<f4", "<f8")
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:

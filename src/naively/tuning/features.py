@@ -18,10 +18,12 @@ from naively.tuning.laplace import Laplace
 from naively.tuning.newton import Problem, fit
 from naively.tuning.policy import candidates, prior_deviation, prior_means, with_unit
 from naively.tuning.quadratic import Quadratic
-from naively.tuning.sample import Sample
+from naively.tuning.sample import Room, Sample
 from naively.tuning.trials import Trials
 
-_MOST_ROWS, _MOST_CELLS = 20_000, 1 << 24
+_MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 20_000, 1 << 24, 1 << 23
+# Additions only count their rows, and so can afford more: rows, cells of the table, and bytes of text.
+_MOST_COUNTED_ROWS, _MOST_COUNTED_CELLS, _MOST_COUNTED_BYTES = 1 << 17, 1 << 22, 48 << 20
 _MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 8, 45
 _GATES = 5
 _LARGEST_SCORE = 1e4
@@ -31,13 +33,21 @@ def _n_features(parts: Sequence[Part]) -> int:
     return sum(part.n_weights for part in parts)
 
 
-def sample_size(parts: Sequence[Part], n_classes: int) -> int:
+def room_to_score(parts: Sequence[Part], n_classes: int) -> Room:
     """How many rows tuning can afford."""
     # Shared weights take little memory, but every feature still takes time.
     n_features = _n_features(parts)
-    return int(
-        np.clip(_MOST_CELLS // (n_classes * max(min(n_features, _MOST_OWN), n_features // 4, 1)), 100, _MOST_ROWS)
-    )
+    n_rows = _MOST_CELLS // (n_classes * max(min(n_features, _MOST_OWN), n_features // 4, 1))
+    return Room(int(np.clip(n_rows, 100, _MOST_ROWS)), _MOST_BYTES)
+
+
+def room_to_count(parts: Sequence[Part], n_classes: int) -> Room:
+    """How many rows to keep for additions."""
+    scored = room_to_score(parts, n_classes)
+    if all(part.kind is Kind.COUNTS for part in parts):
+        return scored
+    n_columns = sum(len(source.columns) for source in {part.source for part in parts} if source.kind is not Kind.COUNTS)
+    return Room(max(scored.rows, min(_MOST_COUNTED_ROWS, _MOST_COUNTED_CELLS // n_columns)), _MOST_COUNTED_BYTES)
 
 
 @dataclass
@@ -47,6 +57,8 @@ class Parameter:
     # Of its prior.
     mean: float
     deviation: float
+    # The ids of the parts that it weighs.
+    owners: list[str]
     scores: Array | None = None
 
 
@@ -58,6 +70,7 @@ class Features:
     recipes: list[list[dict[str, float]]] = field(default_factory=list)
     # For each part with shared weights: the total slope and curvature of each feature alone.
     score_statistics: dict[str, Array] = field(default_factory=dict)
+    _sharing: dict[str, list[str]] = field(default_factory=dict)
     _gated: dict[str, Array] = field(default_factory=dict)
 
     def add_own(self, part: Part, family: Family, scores: Array | None) -> None:
@@ -70,7 +83,10 @@ class Features:
         ]
         for feature, name in enumerate(names):
             self.parameters[name] = Parameter(
-                usual[feature], prior_deviation(family), None if scores is None else scores[..., feature]
+                usual[feature],
+                prior_deviation(family),
+                [ids.part_id(part)],
+                None if scores is None else scores[..., feature],
             )
         self.families.append(family)
         self.recipes.append([{name: 1.0} for name in names])
@@ -82,7 +98,8 @@ class Features:
         """
         usual, label = prior_means(family, len(part.columns)), part.family.id
         components = np.arange(len(usual)) * bool(family.components)
-        key = ids.statistics_id(part.columns[0], label)
+        key = ids.part_id(part)
+        (owners := self._sharing.setdefault(label, [])).append(key)
         known = self.score_statistics.get(key, np.empty(0))
         totals = self.score_statistics[key] = (
             known.reshape(2, -1).copy() if known.size == 2 * len(usual) else np.zeros((2, len(usual)))
@@ -100,7 +117,7 @@ class Features:
         for component, gate in product(range(components[-1] + 1), range(_GATES)):
             gated = self._gated[label][..., component, gate] if label in self._gated else None
             self.parameters[ids.shared_id(label, component, gate)] = Parameter(
-                usual[component] * (gate == 0), prior_deviation(family), gated
+                usual[component] * (gate == 0), prior_deviation(family), owners, gated
             )
         self.families.append(family)
         self.recipes.append(
@@ -149,7 +166,8 @@ def sharings(parts: Sequence[Part], trials: Trials, memory: Laplace) -> dict[boo
     if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() + memory.scored > _ROWS_A_COLUMN * n_columns:
         return {False: 0.0}
     # Options that are chosen for each column see every row, which flatters them by about this much if all is noise.
-    return {False: np.inf if memory.scored else 1.2 * n_columns, True: 0.0}
+    is_hopeless = memory.scored or trials.weights.sum() < _n_features(parts)
+    return {False: np.inf if is_hopeless else 1.2 * n_columns, True: 0.0}
 
 
 def _best(tried: list[Family], tally: Tally, data: Any, trials: Trials, log_prior: Array) -> tuple[Family, Array]:

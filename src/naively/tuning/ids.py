@@ -5,6 +5,7 @@ from typing import Any
 
 from naively.columns.cells import spell
 from naively.columns.table import Name
+from naively.families.part import Part
 
 _OWN = "own "
 
@@ -24,6 +25,10 @@ def shared_id(family: str, component: int, gate: int) -> str:
 
 def statistics_id(column: Name, family: str) -> str:
     return f"{json.dumps(column)} {family}"
+
+
+def part_id(part: Part) -> str:
+    return statistics_id(part.columns[0], part.family.id)
 
 
 def bias_id(label: Any) -> str:

@@ -1,13 +1,14 @@
 """What a stored model keeps of the rows that it was tuned on: a summary for each lot that was learned between saves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from naively.arrays import Array
+from naively.tuning.blend import Blend
 from naively.tuning.laplace import Laplace
 from naively.tuning.quadratic import Quadratic
 
@@ -32,6 +33,7 @@ class Lot:
     left: float = 1.0
     # While there are too few rows for each feature to have its own weight: the summary for when there are enough.
     spare: Laplace | None = None
+    blend: Blend = field(default_factory=Blend)
 
     @property
     def kept(self) -> Laplace:
@@ -48,10 +50,15 @@ class Lot:
         mine, theirs = self.kept, other.kept
         learned = np.average([self.learned, other.learned], weights=[mine.rows + _LEAST_LEFT, theirs.rows])
         sketch = self.left * self.sketch + other.left * other.sketch
-        if self.spare and other.spare:
-            return type(self)(mine + theirs, sketch, float(learned), spare=self.unshared.kept + other.unshared.kept)
+        both = type(self)(
+            self.unshared.kept + other.unshared.kept, sketch, float(learned), blend=mean_blend([self, other])
+        )
         # If only one has a spare, the other has weights of its own already.
-        return type(self)(self.unshared.kept + other.unshared.kept, sketch, float(learned))
+        return replace(both, summary=mine + theirs, spare=both.summary) if self.spare and other.spare else both
+
+
+def mean_blend(lots: Sequence[Lot]) -> Blend:
+    return Blend.mean([lot.blend for lot in lots], [lot.summary.rows * min(lot.left, 1) for lot in lots])
 
 
 def pooled(lots: Sequence[Lot]) -> Laplace:

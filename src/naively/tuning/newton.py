@@ -1,16 +1,26 @@
 """Fitting non-negative weights, and a bias for each class, to held-out scores by Newton's method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from naively import threads
 from naively.arrays import Array, frozen
 from naively.kernels import fitting, scoring
+from naively.tuning.ids import bias_id
 from naively.tuning.quadratic import Quadratic
 
 _MOST_STEPS = 30
 _CELLS_A_PIECE = 1 << 18
+# Fitting stops once a step would lower the loss by less than this share.
+_CLOSELY = 1e-5
+_MOST_BIASES = 256
+# A row pulls on the weights by its own loss, and by up to as much again through the counts that score the others.
+_PULL = 1.5
+# How far all weights together, and a class's bias, are expected to move.
+_COMMON_DEVIATION, _BIAS_DEVIATION = 0.7, 0.7
 
 
 @dataclass(frozen=True)
@@ -37,43 +47,91 @@ class Problem:
         """The log-loss of some scores, and their probabilities."""
         chances = scores.copy()
         scoring.subtract_best(chances)
-        own = chances[np.arange(len(chances)), self.labels]
+        own = chances.take(np.arange(0, chances.size, chances.shape[1]) + self.labels)
         totals = np.exp(chances, out=chances) @ np.ones(chances.shape[1])
-        chances /= totals[:, None]
-        return float((self.weights * (np.log(totals) - own)).sum()), chances
+        scoring.divide_by_total(chances)
+        return float(self.weights @ (np.log(totals) - own)), chances
 
     def expand(self, point: Array, chances: Array, names: list[str]) -> tuple[Quadratic, Array]:
-        """The loss near a point, and each row's gradient by the features' weights."""
+        """The loss near a point, and each row's gradient."""
         n_rows, n_classes, width = self.features.shape
-        slopes, by_class, by_pair = np.empty((n_rows, width)), np.zeros((n_classes, width)), np.zeros((width, width))
+        slopes, by_class = np.empty((n_rows, len(point))), np.zeros((n_classes, width))
+        curvature = np.zeros((len(point), len(point)))
         pieces = self._pieces()
-        roots = np.empty(((n_rows // len(pieces) + 1) * n_classes, width))
+        roots = np.empty(((n_rows // len(pieces) + 1) * n_classes, width), np.float32)
         for rows in pieces:
             given = self.features[rows], chances[rows], self.labels[rows], self.weights[rows]
             found = roots[: fitting.differentiate(*given, slopes[rows], by_class, roots)]
-            by_pair += found.T @ found
-        curvature, gradient = by_pair, self.weights @ slopes
+            curvature[:width, :width] += found.T @ found
         if len(point) > width:
             weighted = chances * self.weights[:, None]
-            expected = weighted.sum(axis=0)
             # The kernel leaves out tiny terms. A little extra here keeps the whole positive definite.
-            biases = np.diag(expected * 1.001) - weighted.T @ chances
-            curvature = np.block([[by_pair, by_class.T], [by_class, biases]])
-            gradient = np.concatenate([gradient, expected - np.bincount(self.labels, self.weights, n_classes)])
-        return Quadratic(names, curvature, curvature @ point - gradient), slopes
+            curvature[width:, width:] = np.diag(self.weights @ chances * 1.001) - weighted.T @ chances
+            curvature[width:, :width], curvature[:width, width:] = by_class, by_class.T
+        return Quadratic(names, curvature, curvature @ point - self.weights @ slopes), slopes
+
+
+def side_by_side(features: Sequence[Array]) -> Array:
+    """Some (rows, classes) scores as a problem's features."""
+    stacked = np.empty((*features[0].shape, len(features)), np.float32)
+    # A few rows at a time, so that turning them on their side stays in the cache.
+    for rows in threads.even_slices(len(stacked), 1 + stacked.size // _CELLS_A_PIECE):
+        stacked[rows] = np.array([scores[rows] for scores in features]).transpose(1, 2, 0)
+    return stacked
+
+
+def prior_on(names: Sequence[str], usual: Array, deviations: Array, classes: Array) -> Quadratic:
+    """What is expected before any row is scored: weights near the usual ones, or all scaled together, and no bias."""
+    biases = [bias_id(label) for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
+    curvature = np.diag(np.append(deviations, [_BIAS_DEVIATION] * len(biases)) ** -2.0)
+    # The inverse of a diagonal matrix plus one of rank one (Sherman and Morrison, 1950).
+    scaled = usual / deviations**2
+    curvature[: len(names), : len(names)] -= np.outer(scaled, scaled) / (_COMMON_DEVIATION**-2 + scaled @ usual)
+    return Quadratic([*names, *biases], curvature, curvature[:, : len(names)] @ usual)
 
 
 @dataclass(frozen=True)
 class Fit:
+    problem: Problem
     point: Array
-    # The rows' loss near the point.
+    # The rows' loss near the point; and that with the penalty.
     near: Quadratic
-    # Each row's scores under about the weights that the other rows alone would have given.
-    scores: Array
+    whole: Quadratic
     loss: float
+    # Each row's gradient.
+    slopes: Array
+
+    @cached_property
+    def _point_by_row(self) -> Array:
+        """About the parameters that the other rows alone would have given: one Newton step away."""
+        is_free = (self.point > 0) | (np.arange(len(self.point)) >= self.problem.features.shape[2])
+        free, inverse = np.ix_(is_free, is_free), np.zeros(self.whole.curvature.shape)
+        inverse[free] = np.linalg.inv(self.whole.curvature[free])
+        points: Array = self.slopes @ inverse
+        points *= _PULL * np.minimum(self.problem.weights, 1)[:, None]
+        points += self.point
+        return points
+
+    def by_group(self, ends: Sequence[int] | Array) -> Array:
+        """The (rows, classes, groups) held-out sums of the runs of features that stop at these places.
+
+        A row's pull on the biases is in the first.
+        """
+        sums = np.empty((*self.problem.features.shape[:2], len(ends)), np.float32)
+        fitting.add_by_group(self.problem.features, self._point_by_row, np.array(ends, np.int64), sums)
+        if len(self.point) > (width := self.problem.features.shape[2]):
+            sums[..., 0] += self._point_by_row[:, width:] - self.point[width:]
+        return sums
+
+    @cached_property
+    def scores(self) -> Array:
+        """Held out from the weights too."""
+        width = self.problem.features.shape[2]
+        scores: Array = self.by_group([width])[..., 0] + self.problem.log_prior
+        return scores + self.point[width:] if len(self.point) > width else scores
 
 
-def fit(problem: Problem, penalty: Quadratic) -> Fit:
+def fit(problem: Problem, penalty: Quadratic, start: Array | None = None, tolerance: float = _CLOSELY) -> Fit:
     """The parameters that minimise the log-loss plus the penalty."""
     width, names = problem.features.shape[2], list(penalty.names)
 
@@ -82,32 +140,17 @@ def fit(problem: Problem, penalty: Quadratic) -> Fit:
         return loss + penalty(point), chances
 
     # From an overconfident start the steps would overshoot, so it is the better of what is expected and nothing.
-    starts = penalty.lowest(width), np.zeros(len(names))
+    starts = (penalty.lowest(width), np.zeros(len(names))) if start is None else (start,)
     (value, chances), point = min(((objective(start), start) for start in starts), key=lambda tried: tried[0][0])
     for _ in range(_MOST_STEPS):
         near, slopes = problem.expand(point, chances, names)
         whole = near + penalty
-        step = whole.lowest(width) - point
-        if (promised := whole(point) - whole(point + step)) < 1e-5 * (1 + value - penalty(point)) + 1e-3:
+        step = whole.lowest(width, point) - point
+        if (promised := whole(point) - whole(point + step)) < tolerance * (1 + value - penalty(point)) + 1e-3:
             point = point + step
             break
         length = 1.0
         while (tried := objective(point + length * step))[0] > value - 1e-4 * length * promised and length > 1e-6:
             length /= 4
         point, (value, chances) = point + length * step, tried
-    scores = problem.scores(point) + _optimism(problem, point, whole, slopes)
-    return Fit(point, near, scores, value)
-
-
-def _optimism(problem: Problem, point: Array, whole: Quadratic, slopes: Array) -> Array:
-    """How each row's scores would change if the weights had been fitted without it: one Newton step away."""
-    width = problem.features.shape[2]
-    active = np.flatnonzero(point[:width] > 0)
-    free = np.concatenate([active, np.arange(width, len(point))])
-    inverse = np.zeros((width, width))
-    inverse[np.ix_(active, active)] = np.linalg.inv(whole.curvature[np.ix_(free, free)])[: len(active), : len(active)]
-    shifts = slopes @ inverse * np.minimum(problem.weights, 1)[:, None]
-    # A row pulls on the weights by its own loss, and by up to as much again through the counts that score the others.
-    shifts *= 1.5
-    changes: Array = np.einsum("rcf,rf->rc", problem.features, shifts.astype(np.float32))
-    return changes
+    return Fit(problem, point, near, whole, value, slopes)

@@ -8,6 +8,10 @@ import numpy as np
 
 from naively.arrays import Array
 
+# Keeps a flat direction from bending down by rounding.
+_RIDGE = 1e-10
+_MOST_PIVOTS_EACH, _PATIENCE = 10, 3
+
 
 @dataclass(frozen=True)
 class Quadratic:
@@ -23,15 +27,19 @@ class Quadratic:
 
     def over(self, names: Sequence[str]) -> Self:
         """In these parameters. It says nothing of new ones, and those that are left out are 0."""
+        if names == self.names:
+            return self
         places = {name: place for place, name in enumerate(self.names)}
         mine = np.array([places.get(name, -1) for name in names], np.int64)
-        return type(self)(names, np.pad(self.curvature, (0, 1))[np.ix_(mine, mine)], np.append(self.pull, 0)[mine])
+        padded = np.zeros((len(self.names) + 1,) * 2)
+        padded[:-1, :-1] = self.curvature
+        return type(self)(names, padded[mine][:, mine], np.append(self.pull, 0)[mine])
 
     def without(self, names: Container[str]) -> Self:
         return self.over([name for name in self.names if name not in names])
 
     def __add__(self, other: Self) -> Self:
-        names = list(dict.fromkeys([*self.names, *other.names]))
+        names = self.names if self.names == other.names else list(dict.fromkeys([*self.names, *other.names]))
         first, second = self.over(names), other.over(names)
         return type(self)(names, first.curvature + second.curvature, first.pull + second.pull)
 
@@ -41,27 +49,25 @@ class Quadratic:
     def __call__(self, point: Array) -> float:
         return float(point @ (self.curvature @ point / 2 - self.pull))
 
-    def lowest(self, n_bounded: int) -> Array:
-        """Its minimum, with the first `n_bounded` parameters held at 0 or above."""
-        from scipy.optimize import nnls
+    def lowest(self, n_bounded: int, near: Array | None = None) -> Array:
+        """Its minimum, with the first `n_bounded` parameters held at 0 or above. It is quicker `near` a point.
 
-        first, rest = slice(0, n_bounded), slice(n_bounded, None)
-        curvature = self.curvature + np.diag(1e-10 * np.diag(self.curvature))
-        # The free parameters follow from the bounded ones, which leaves a problem of non-negative least squares.
-        follow = np.linalg.solve(curvature[rest, rest], np.column_stack([curvature[rest, first], self.pull[rest]]))
-        bounded = np.zeros(n_bounded)
-        if n_bounded:
-            root = _root(curvature[first, first] - curvature[first, rest] @ follow[:, :-1])
-            target = np.linalg.solve(root, self.pull[first] - curvature[first, rest] @ follow[:, -1])
-            bounded = nnls(root.T, target, maxiter=50 * n_bounded)[0]
-        return np.concatenate([bounded, follow[:, -1] - follow[:, :-1] @ bounded])
-
-
-def _root(matrix: Array) -> Array:
-    """R, such that R @ R.T is the matrix."""
-    try:
-        return np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:  # rounding has bent a flat direction down
-        values, vectors = np.linalg.eigh(matrix)
-        root: Array = vectors * np.sqrt(np.maximum(values, 1e-10 * np.abs(values).max()))
-        return root
+        This is block principal pivoting (Júdice and Pires, 1994).
+        """
+        scales = np.sqrt(self.curvature.diagonal())
+        curvature, pull = self.curvature / scales / scales[:, None], self.pull / scales
+        curvature.flat[:: len(pull) + 1] += _RIDGE
+        is_bounded = np.arange(len(pull)) < n_bounded
+        is_free = np.ones(len(pull), bool) if near is None else (near > 0) | ~is_bounded
+        fewest, n_stalled, point = len(pull) + 1, 0, np.zeros(len(pull))
+        for _ in range(_MOST_PIVOTS_EACH * len(pull)):
+            free, point = np.flatnonzero(is_free), np.zeros(len(pull))
+            point[free] = np.linalg.solve(curvature[free][:, free], pull[free])
+            slack = np.where(is_free, point, curvature @ point - pull + _RIDGE * np.abs(pull))
+            if not len(wrong := np.flatnonzero(is_bounded & (slack < 0))):
+                break
+            fewest, n_stalled = (len(wrong), 0) if len(wrong) < fewest else (fewest, n_stalled + 1)
+            # Changing all at once may cycle. One at a time cannot.
+            is_free[wrong if n_stalled <= _PATIENCE else wrong[-1]] ^= True
+        lowest: Array = np.where(is_bounded, np.maximum(point, 0), point) / scales
+        return lowest

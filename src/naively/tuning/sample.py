@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from naively.arrays import ONES, Array, frozen
+from naively.arrays import ONES, Array, frozen, safe_ratio
 from naively.bags.vocabulary import fingerprints
 from naively.columns.cells import spell
 from naively.columns.labels import Labels
@@ -22,10 +22,17 @@ from naively.columns.table import Name
 from naively.kernels.interning import mix_rows
 from naively.tallies.tally import moved
 
-_MOST_BYTES = 1 << 23
 _FEWEST_ROWS = 200
 SKETCH_SIZE = 256
+_SCRAMBLED_BITS = 40
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Room(NamedTuple):
+    """How large a sample may be: in entries, and in bytes of text or of sparse cells."""
+
+    rows: float = np.inf
+    size: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -78,13 +85,24 @@ class Sample:
     def with_classes(self, places: Array, n_classes: int) -> Self:
         if (places[self.classes] < 0).any():
             return self.empty(n_classes)
-        thresholds = 1 / np.maximum(moved(1 / self.thresholds, places, n_classes), 1e-300)
+        thresholds = moved_thresholds(self.thresholds, places, n_classes)
         return replace(
             self, classes=places[self.classes], thresholds=thresholds, offered=moved(self.offered, places, n_classes)
         )
 
+    def within(self, room: Room) -> Self:
+        return self if len(self) <= room.rows and self._sizes().sum() <= room.size else self.joined([self], room)
+
+    def places_of(self, some: Self) -> Array:
+        """Where the entries are that `within` kept."""
+        if some is self:
+            return np.arange(len(self))
+        mine, theirs = (sample.prints + sample.classes.astype(np.uint64) for sample in (self, some))
+        order = np.argsort(mine)
+        return order[np.searchsorted(mine[order], theirs)]
+
     @classmethod
-    def joined(cls, samples: Sequence[Self], most_rows: int, signs: Sequence[float] | None = None) -> Self:
+    def joined(cls, samples: Sequence[Self], room: Room = Room(), signs: Sequence[float] | None = None) -> Self:  # noqa: B008
         """A copy of the entries that fit. A sample whose sign is -1 takes its rows out."""
         signs = signs or [1.0] * len(samples)
         prints, classes = (
@@ -101,7 +119,7 @@ class Sample:
         entries, weights, copies = entries[is_left], summed[is_left], np.bincount(inverse, copies)[is_left]
         priorities = (prints[entries] + 1.0) / 2.0**64 / weights
         sizes = np.concatenate([sample._sizes() for sample in samples])[entries]
-        kept = _choose(priorities, classes[entries], sizes, thresholds, most_rows)
+        kept = _choose(priorities, classes[entries], sizes, thresholds, room)
         kept = kept[np.argsort(entries[kept])]
         entries, starts = entries[kept], np.cumsum([0, *map(len, samples)])
         rows = [entries[(entries >= start) & (entries < stop)] - start for start, stop in pairwise(starts)]
@@ -131,10 +149,22 @@ class Sample:
         return np.full((len(rows), len(source[0])), np.nan)
 
 
-def _choose(priorities: Array, classes: Array, sizes: Array, thresholds: Array, most_rows: int) -> Array:
+def moved_thresholds(thresholds: Array, places: Array, n_classes: int) -> Array:
+    """A new class has none."""
+    return safe_ratio(np.ones(n_classes), moved(1 / thresholds, places, n_classes), np.inf)
+
+
+def draws_of(data: Mapping[Source, Any], classes: Array) -> Array:
+    """A number from 0 to 1 for each row, which its content and class decide."""
+    draws: Array = _scrambled(_row_prints(data, len(classes)) + classes.astype(np.uint64)) / 2.0**_SCRAMBLED_BITS
+    return draws
+
+
+def _choose(priorities: Array, classes: Array, sizes: Array, thresholds: Array, room: Room) -> Array:
     """The entries to keep, lowering each class's threshold to match."""
     candidates = np.flatnonzero(priorities < thresholds[classes])
-    if len(candidates) <= most_rows and sizes[candidates].sum() <= _MOST_BYTES:
+    most_rows = int(min(room.rows, len(candidates)))
+    if len(candidates) == most_rows and sizes[candidates].sum() <= room.size:
         return candidates
     # Classes get room by the square root of their size, so that a rare one is well represented.
     found = np.bincount(classes[candidates], minlength=len(thresholds))
@@ -142,10 +172,10 @@ def _choose(priorities: Array, classes: Array, sizes: Array, thresholds: Array, 
     places = priorities[candidates] * (np.sqrt(found) / np.maximum(typical, 1e-300))[classes[candidates]]
     nearest = np.argpartition(places, most_rows)[:most_rows] if len(places) > most_rows else np.arange(len(places))
     nearest = nearest[np.argsort(places[nearest])]
-    room = max(int(np.searchsorted(np.cumsum(sizes[candidates[nearest]]), _MOST_BYTES)), min(_FEWEST_ROWS, most_rows))
-    dropped = np.delete(candidates, nearest[:room])
+    n_kept = max(int(np.searchsorted(np.cumsum(sizes[candidates[nearest]]), room.size)), min(_FEWEST_ROWS, most_rows))
+    dropped = np.delete(candidates, nearest[:n_kept])
     np.minimum.at(thresholds, classes[dropped], priorities[dropped])
-    kept: Array = candidates[nearest[:room]]
+    kept: Array = candidates[nearest[:n_kept]]
     return kept
 
 
@@ -172,7 +202,7 @@ def _scrambled(numbers: Array) -> Array:
     """So that sums of them agree only by chance."""
     for _ in range(2):
         numbers = (numbers ^ (numbers >> np.uint64(32))) * _GOLDEN
-    top: Array = numbers >> np.uint64(24)
+    top: Array = numbers >> np.uint64(64 - _SCRAMBLED_BITS)
     return top
 
 

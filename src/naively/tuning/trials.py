@@ -42,6 +42,8 @@ class Trials:
     # How much each counts in the estimate of accuracy.
     strict_weights: Array
     row_weights: RowWeights
+    # Whether a stored model had learned these rows before.
+    are_known: bool = False
 
     @classmethod
     def none(cls, n_classes: int) -> "Trials":
@@ -78,7 +80,7 @@ class Trials:
         tried, expected = (np.where(is_among, share[rows], 1 - share[rows]) for share in (again, expected_again))
         unit = float(sample.weights @ peers / (times @ peers) * np.median(factors))
         row_weights = RowWeights(unit, _heavy(sample, np.where(again > 0, single, whole)))
-        return cls(rows, labels, say[rows] * tried, weights[rows] * expected, row_weights)
+        return cls(rows, labels, say[rows] * tried, weights[rows] * expected, row_weights, elsewhere > 0)
 
 
 def _times_seen(sample: Sample, fills_space: bool) -> Array:

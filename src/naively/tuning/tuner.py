@@ -11,10 +11,10 @@ from naively.families.family import Family
 from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
-from naively.tuning.ids import bias_id, is_own
+from naively.tuning.ids import is_own
 from naively.tuning.laplace import Laplace
 from naively.tuning.lots import Lot, bounded, pooled
-from naively.tuning.newton import Problem, fit
+from naively.tuning.newton import Fit, Problem, fit, prior_on
 from naively.tuning.policy import RowWeights
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
@@ -22,21 +22,31 @@ from naively.tuning.simulated import for_its_size
 from naively.tuning.state import Choice, Tuning
 from naively.tuning.trials import Trials
 
-_MOST_BIASES = 256
 # Fewer rows than this mislead more than they teach, so the usual weights stand.
 _FEWEST_SCORED = 10
-# How far all weights together, and a class's bias, are expected to move.
-_COMMON_DEVIATION, _BIAS_DEVIATION = 0.7, 0.7
 _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
 _TINY = 1e-300
 
 
+class Scored(NamedTuple):
+    """The rows that a tuning's last lot was fitted to."""
+
+    sample: Sample
+    trials: Trials
+    # Its features are the held-out scores of each of the groups: parts that share weights, or else single parts.
+    problem: Problem
+    groups: list[list[str]]
+
+
 class _Tried(NamedTuple):
     loss: float
     summary: Laplace | None
     tuning: Tuning
+    found: Fit | None
+    # The parts that each fitted parameter belongs to.
+    owners: list[list[str]]
 
 
 def tune(
@@ -48,13 +58,13 @@ def tune(
     lots: tuple[Lot, ...],
     before: Sequence[Family],
     decide: Callable[[Array], Array],
-) -> Tuning:
+) -> tuple[Tuning, Scored | None]:
     """`lots` stand for the rows that the sample was not drawn from, and `before` is what they chose.
 
     `decide` gives the user's answer to each row of evidence, under their priors and costs.
     """
     # A batch is scored under its own mix of classes, so that one which is mostly of one class teaches no bias for it.
-    log_shares = _log_shares(sample.offered if len(sample) else class_weights)
+    log_prior = log_shares(sample.offered if len(sample) else class_weights)
     memory, learned = pooled(lots), float(class_weights.sum())
     trials = Trials.of(sample, parts, tallies, lots) if len(sample) else Trials.none(len(classes))
     fresh = Laplace(Quadratic.flat(), float(sample.offered.sum()), float(trials.weights.sum()))
@@ -72,21 +82,36 @@ def tune(
     for is_shared, handicap in ways.items():
         earlier = lots if is_shared else tuple(lot.unshared for lot in lots)
         memory = pooled(earlier)
-        features = gather(parts, tallies, sample, counted, log_shares, memory, before, is_shared)
+        features = gather(parts, tallies, sample, counted, log_prior, memory, before, is_shared)
         live = _live(features, memory)
-        prior, loss, own = _prior_on_weights(features, live, classes), 0.0, None
+        usual = np.array([features.parameters[name].mean for name in live])
+        deviations = np.array([features.parameters[name].deviation for name in live])
+        prior, loss, own, found = prior_on(live, usual, deviations, classes), 0.0, None, None
         if len(trials.rows):
             scores = _stacked(features, live, (len(trials.rows), len(classes)))
-            problem = Problem(scores, trials.labels.codes, counted.weights, log_shares)
-            point, loss, own = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
+            problem = Problem(scores, trials.labels.codes, counted.weights, log_prior)
+            found, own = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
+            point, loss = found.point, problem.loss(found.scores)[0]
             own = replace(own, score_statistics=_added(features.score_statistics, memory.score_statistics))
         else:
             point = (prior + memory.loss.over(prior.names)).lowest(len(live))
         spare = tried[False].summary if is_shared and False in tried else None
         after = (*earlier, Lot(own, sample.sketch, learned, spare=spare)) if own else earlier
-        loss += handicap * (loss + _TINY) / (1 - counted.weights @ log_shares[trials.labels.codes])
-        tried[is_shared] = _Tried(loss, own, _tuning(features, live, point, after, class_weights))
-    return for_its_size(min(tried.values(), key=lambda one: one.loss).tuning, parts, tallies)
+        loss += handicap * (loss + _TINY) / (1 - counted.weights @ log_prior[trials.labels.codes])
+        tuning = _tuning(features, live, point, after, class_weights)
+        tried[is_shared] = _Tried(loss, own, tuning, found, [features.parameters[name].owners for name in live])
+    _, _, tuning, found, owners = min(tried.values(), key=lambda one: one.loss)
+    if found is None or not owners:
+        return for_its_size(tuning, parts, tallies), None
+    ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]]
+    by_group = found.by_group(ends) * np.float32(pooled(tuning.lots).inverse_temperature)
+    scored = Scored(
+        sample,
+        trials,
+        Problem(by_group, trials.labels.codes, counted.weights, log_prior),
+        [owners[end - 1] for end in ends],
+    )
+    return for_its_size(tuning, parts, tallies), scored
 
 
 def _added(after: Mapping[str, Array], before: Mapping[str, Array]) -> dict[str, Array]:
@@ -96,7 +121,7 @@ def _added(after: Mapping[str, Array], before: Mapping[str, Array]) -> dict[str,
     }
 
 
-def _log_shares(weights: Array) -> Array:
+def log_shares(weights: Array) -> Array:
     logs: Array = np.log(np.maximum(weights / weights.sum(), 1e-300))
     return logs
 
@@ -115,7 +140,7 @@ def _tuning(features: Features, live: list[str], point: Array, lots: tuple[Lot, 
     """From the fitted values of the live parameters, which any biases follow."""
     memory = pooled(lots)
     weights = {name: one.mean for name, one in features.parameters.items()}
-    log_prior, shifts = _log_shares(class_weights), np.zeros(len(class_weights))
+    log_prior, shifts = log_shares(class_weights), np.zeros(len(class_weights))
     if memory.scored >= _FEWEST_SCORED and live:
         weights |= dict(zip(live, memory.inverse_temperature * point[: len(live)], strict=True))
         biases = point[len(live) :] if len(point) > len(live) else 0
@@ -142,28 +167,23 @@ def _fit_with_memory(
     fresh: Laplace,
     memory: Laplace,
     decide: Callable[[Array], Array],
-) -> tuple[Array, float, Laplace]:
-    """The best parameters for the sample and the remembered rows together, their loss, and the sample's summary."""
+) -> tuple[Fit, Laplace]:
+    """The best parameters for the sample and the remembered rows together, and the sample's summary."""
     both = memory + fresh
     factor = fresh.rows / both.rows * both.scored / fresh.scored
     found = fit(replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names))
-    is_right = (decide(found.scores - problem.log_prior) == problem.labels) & (problem.weights > 0)
-    strict = trials.strict_weights
-    accuracy, inverse_temperature = float(is_right @ strict / strict.sum()), _inverse_temperature(problem, found.scores)
-    fresh = replace(fresh, loss=found.near * (1 / factor), accuracy=accuracy, inverse_temperature=inverse_temperature)
-    return found.point, problem.loss(found.scores)[0], fresh
-
-
-def _prior_on_weights(features: Features, live: list[str], classes: Array) -> Quadratic:
-    """What is expected before any row is scored: weights near the usual ones, or all scaled together, and no bias."""
-    biases = [bias_id(label) for label in classes] if 1 < len(classes) <= _MOST_BIASES else []
-    parameters = [features.parameters[name] for name in live]
-    usual, deviations = np.array([one.mean for one in parameters]), np.array([one.deviation for one in parameters])
-    curvature = np.eye(len(live) + len(biases)) / _BIAS_DEVIATION**2
-    curvature[: len(live), : len(live)] = np.linalg.inv(
-        np.diag(deviations**2) + _COMMON_DEVIATION**2 * np.outer(usual, usual)
+    accuracy, inverse_temperature = calibration(problem, found.scores, trials, decide)
+    return found, replace(
+        fresh, loss=found.near * (1 / factor), accuracy=accuracy, inverse_temperature=inverse_temperature
     )
-    return Quadratic([*live, *biases], curvature, curvature[:, : len(live)] @ usual)
+
+
+def calibration(
+    problem: Problem, scores: Array, trials: Trials, decide: Callable[[Array], Array]
+) -> tuple[float, float]:
+    """The accuracy of some held-out scores, and the factor that calibrates them."""
+    is_right = (decide(scores - problem.log_prior) == problem.labels) & (problem.weights > 0)
+    return float(np.average(is_right, weights=trials.strict_weights)), _inverse_temperature(problem, scores)
 
 
 def _inverse_temperature(problem: Problem, scores: Array) -> float:

@@ -85,7 +85,7 @@ def train_files(blank: Model, paths: Sequence[str], request: Request, weight: st
             learn_examples(blank, examples)
     for note in notes_on(blank, Origin(is_file=True), Schema(), blank.classes[:0]):
         request.tell(note)
-    seed = delayed(vars(blank) | {"sample": None}, traverse=False)
+    seed = delayed(vars(blank) | {"samples": ()}, traverse=False)
     with Client(address) as client:
         # With fewer files than workers, several read each file and count their own share of its batches.
         n_shares = max(1, len(client.nthreads()) // len(files))

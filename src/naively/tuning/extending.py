@@ -1,0 +1,196 @@
+"""The second stage of tuning: what to add to the sum over single columns, and how to weigh the two."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from naively.additions.addition import Addition, Data
+from naively.additions.correction import Correction
+from naively.additions.correction_fitting import fit_correction
+from naively.additions.covariance import Covariance, standard_of
+from naively.additions.join import Join
+from naively.arrays import Array, frozen
+from naively.columns.reading import Kind
+from naively.families.part import Part
+from naively.scoring.joint import Axis
+from naively.tallies import Tally
+from naively.tuning.blend import Blend
+from naively.tuning.ids import bias_id, part_id
+from naively.tuning.join_search import JoinSearch
+from naively.tuning.joinable import Joinable, Joins
+from naively.tuning.lots import mean_blend
+from naively.tuning.sample import Sample
+from naively.tuning.sieve import Additions, Sieve, Sieved
+from naively.tuning.state import Choice, Tuning
+from naively.tuning.tuner import Scored, calibration, log_shares
+from naively.tuning.weighing import Feature, Weighing
+
+# New additions are looked for only in a sample of so many rows, which stands for this share of all that were learned.
+_FEWEST_ROWS, _LEAST_SHARE = 30, 0.1
+# A covariance is harder to read than what it replaces, so it must save this share of the loss.
+_LEAST_GAIN = 0.01
+# A covariance has at most so many numbers, and cells over all classes.
+_MOST_NUMBERS, _MOST_COVARIANCE_CELLS = 100, 1 << 19
+# A named join starts from these weights.
+_NAMED_WEIGHTS = np.array([0.1, 0.5])
+
+OfKind = TypeVar("OfKind", bound=Addition)
+
+
+@dataclass(frozen=True)
+class Extending:
+    """`sample` has the rows that new additions count, and `stored` are those that the model had already."""
+
+    parts: Sequence[Part]
+    tallies: Sequence[Tally]
+    classes: Array
+    class_weights: Array
+    sample: Sample
+    stored: Additions
+    joins: Joins
+    decide: Callable[[Array], Array]
+
+    def extended(self, tuning: Tuning, scored: Scored | None) -> Tuning:
+        """`scored` is of the rows of the tuning's last lot, if that is new."""
+        # An addition that knows nothing of a class would favour it or rule it out.
+        additions: Additions = {
+            name: one for name, one in self.stored.items() if (one[0].class_sizes() > 0)[self.class_weights > 0].all()
+        }
+        lots = [replace(lot, blend=lot.blend.among(additions)) for lot in tuning.lots]
+        if scored:
+            before = mean_blend(lots[:-1])
+            blend, found = _Lot(self, tuning, scored, additions, before).weighed()
+            lots[-1] = replace(lots[-1], blend=blend)
+            additions = {**additions, **found}
+        additions = _heaviest(additions, mean_blend(lots))
+        lots = [replace(lot, blend=lot.blend.among(additions)) for lot in lots]
+        shifts = mean_blend(lots).shifts
+        choices = [
+            Choice(choice.family, choice.weights * (1 + shifts.get(part_id(part), 0)))
+            for part, choice in zip(self.parts, tuning.choices, strict=True)
+        ]
+        biases = tuning.biases + [shifts.get(bias_id(label), 0) for label in self.classes] if shifts else tuning.biases
+        return replace(tuning, choices=choices, biases=biases, lots=tuple(lots), additions=additions)
+
+
+def _heaviest(additions: Additions, blend: Blend) -> Additions:
+    kept, n_kept = set(), Counter[str]()
+    for name in sorted(blend.weights, key=lambda name: -blend.weights[name].sum()):
+        addition = additions[name].addition
+        n_kept[addition.name] += 1
+        kept |= {name} if n_kept[addition.name] <= addition.most_kept else set()
+    return {name: additions[name] for name in blend.weights if name in kept}
+
+
+class _Lot:
+    """The weighing of one lot of rows."""
+
+    def __init__(self, model: Extending, tuning: Tuning, scored: Scored, stored: Additions, before: Blend) -> None:
+        self._model, self._tuning, self._scored, self._stored, self._before = model, tuning, scored, stored, before
+        sample, trials = model.sample, scored.trials
+        self._sieve = Sieve(sample.thresholds, trials.row_weights.unit)
+        self._counted = self._sieve.labels(sample)
+        self._rows = sample.places_of(scored.sample)[trials.rows]
+        scale = self._counted.weights[self._rows] / sample.weights[self._rows]
+        self._held_out = replace(trials.labels, weights=frozen(trials.labels.weights * scale))
+        self._found: dict[str, Addition] = {}
+
+    @cached_property
+    def _data(self) -> Data:
+        return {source: values[self._rows] for source, values in self._model.sample.data.items()}
+
+    def weighed(self) -> tuple[Blend, Additions]:
+        """Its blend, and the new additions."""
+        model, scored = self._model, self._scored
+        if scored.trials.are_known or (model.sample.offered > 0).sum() < 2:
+            return self._before, {}
+        weighing = self._as_before()
+        is_searched = model.sample.offered.sum() >= _LEAST_SHARE * model.class_weights.sum()
+        is_searched &= len(scored.trials.rows) >= _FEWEST_ROWS
+        joinable = Joinable(
+            model.parts, model.tallies, self._tuning.choices, model.sample, self._counted, self._sieve.unit
+        )
+        if not isinstance(model.joins, str):
+            weighing = self._with_named(weighing, joinable.axes_of_named(model.joins))
+        if is_searched:
+            for addition, scores in chain(self._corrections(), self._covariance(joinable)):
+                tried = weighing.with_more({addition.id: scores})
+                is_worth_it = isinstance(addition, Correction) or tried.loss < (1 - _LEAST_GAIN) * weighing.loss
+                if is_worth_it and weighing.is_clearly_bettered_by(tried):
+                    weighing, self._found[addition.id] = tried, addition
+            if model.joins == "auto" and (axes := joinable.axes_to_search()):
+                search = self._search(axes)
+                weighing = search.grown(weighing, joinable.draws(self._rows))
+                self._found |= search.joins
+        if not any(feature.is_addition for feature in weighing.features.values()):
+            return Blend(), {}
+        weighing = weighing.refitted()
+        found = {name: Sieved(one, self._sieve) for name, one in self._found.items() if name in weighing.weights}
+        return self._calibrated(weighing), found
+
+    def _search(self, axes: Sequence[Axis]) -> JoinSearch:
+        levels = np.array([axis.levels(self._model.sample.data[axis.source]) for axis in axes])
+        return JoinSearch(axes, levels, self._counted, self._rows, self._held_out, self._sieve.unit)
+
+    def _as_before(self) -> Weighing:
+        scored, before, classes = self._scored, self._before, self._model.classes
+        features = {}
+        for group, names in enumerate(scored.groups):
+            factor = 1 + np.mean([before.shifts.get(name, 0) for name in names], keepdims=True)
+            features[names[0]] = Feature(scored.problem.features[..., group, None], factor, is_addition=False)
+        for name, weights in before.weights.items():
+            scores = self._stored[name].addition.held_out(self._data, self._scored.trials.labels)
+            features[name] = Feature(scores, weights, is_addition=True)
+        biases = self._tuning.biases + [before.shifts.get(bias_id(label), 0) for label in classes]
+        return Weighing.of(replace(scored.problem, log_prior=scored.problem.log_prior + biases), classes, features)
+
+    def _with_named(self, weighing: Weighing, joins: Iterable[Sequence[Axis]]) -> Weighing:
+        features = dict(weighing.features)
+        known = [{source.columns[0] for source in addition.sources} for addition in self._of_kind(Join)]
+        for axes in joins:
+            if {axis.source.columns[0] for axis in axes} not in known:
+                search = self._search(axes)
+                ((name, scores),) = search.scores_of([tuple(range(len(axes)))]).items()
+                features[name], self._found[name] = Feature(scores, _NAMED_WEIGHTS, True), search.joins[name]
+        return Weighing.of(weighing.problem, weighing.classes, features).refitted()
+
+    def _of_kind(self, kind: type[OfKind]) -> list[OfKind]:
+        return [addition for addition, _ in self._stored.values() if isinstance(addition, kind)]
+
+    def _corrections(self) -> Iterator[tuple[Addition, Array]]:
+        """One for each text, with its held-out scores."""
+        model, sample = self._model, self._model.sample
+        labels = replace(self._counted, weights=frozen(sample.weights))
+        for source in sorted((source for source in sample.data if source.kind is Kind.TEXT), key=str):
+            texts, counted = sample.data[source], zip(model.parts, model.tallies, strict=True)
+            views = [(part.family, tally) for part, tally in counted if part.source == source]
+            earlier = [one.scores(texts) for one in self._of_kind(Correction) if one.source == source]
+            offsets = np.sum(earlier, axis=0) if earlier else None
+            if found := fit_correction(source, texts, labels, sample.prints, views, self._rows, offsets):
+                yield found
+
+    def _covariance(self, joinable: Joinable) -> Iterator[tuple[Addition, Array]]:
+        """With its held-out scores; unless the model has one."""
+        model = self._model
+        numbers = joinable.numbers(min(_MOST_NUMBERS, math.isqrt(_MOST_COVARIANCE_CELLS // len(model.classes))))
+        if model.joins == "auto" and len(numbers) > 1 and not self._of_kind(Covariance):
+            standard = standard_of(list(numbers.values()))
+            covariance = Covariance.of(list(numbers), standard, model.sample.data, self._counted, self._sieve.unit)
+            yield covariance, covariance.held_out(self._data, self._held_out)
+
+    def _calibrated(self, weighing: Weighing) -> Blend:
+        model, scored = self._model, self._scored
+        accuracy, factor = calibration(scored.problem, weighing.scores, scored.trials, model.decide)
+        weights = {name: factor * own for name, own in weighing.weights.items() if weighing.features[name].is_addition}
+        shifts = {name: factor * float(weighing.weights[names[0]][0]) - 1 for names in scored.groups for name in names}
+        biases = weighing.problem.log_prior - scored.problem.log_prior + weighing.biases
+        biases = factor * biases + (factor - 1) * np.maximum(log_shares(model.class_weights), -50) - self._tuning.biases
+        biases -= np.average(biases, weights=model.class_weights)
+        shifts |= zip(map(bias_id, model.classes), biases.tolist(), strict=True)
+        return Blend(weights, shifts, accuracy - (self._tuning.lots[-1].summary.accuracy or 0))
