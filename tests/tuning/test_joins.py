@@ -229,7 +229,7 @@ def test_a_gap_among_correlated_numbers_is_no_evidence_of_a_far_row():
     X, y = correlated(1, 3000)
     chances = fitted(correlated).predict_proba(X.assign(a=np.nan))
     # Without `a`, classes 0 and 2 are alike, and 1 still leans the other way.
-    assert (chances[y == 1, 1] > 0.5).mean() > 0.8 and chances[y != 1].max(axis=1).mean() < 0.85
+    assert (chances[y == 1, 1] > 0.5).mean() > 0.8 and chances[y != 1].max(axis=1).mean() < 0.65
 
 
 def test_a_part_of_a_date_and_a_category_of_thousands():

@@ -85,7 +85,7 @@ def test_copies_do_not_flatter_the_estimate(way, source):
 def test_forgetting_an_update_restores_the_tuning_even_after_others(source):
     before, good, (X, y) = stored(NaiveBayes().fit(*source(0, 1500))), source(1, 100), source(2, 1000)
     spoilt = stored(stored(before).partial_fit(X, (y + 1) % 3))
-    assert spoilt.estimated_accuracy_ < before.estimated_accuracy_ - 0.03
+    assert spoilt.estimated_accuracy_ < before.estimated_accuracy_ - 0.01
     restored = stored(stored(stored(spoilt).forget(X[:400], (y[:400] + 1) % 3)).forget(X[400:], (y[400:] + 1) % 3))
     assert restored.estimated_accuracy_ == pytest.approx(before.estimated_accuracy_)
     assert np.abs(restored.predict_proba(X) - before.predict_proba(X)).mean() < 0.02

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from naively import threads
 from naively.additions.addition import Addition, Data, Description, Fetch, digest
 from naively.arrays import Array, frozen, safe_ratio
 from naively.columns.labels import Labels
@@ -27,6 +28,7 @@ _POOLING, _INDEPENDENCE = 0.5, 0.25
 _FLOOR = 1e-3
 # A guess from other numbers leans this far towards the mean.
 _GUESS_RIDGE = 0.1
+_CELLS_A_PIECE = 1 << 21
 
 
 def standard_of(tallies: Sequence[Histogram]) -> Standard:
@@ -120,27 +122,40 @@ class Covariance(Addition):
                 distances *= kept * np.where(is_own, farther**2, 1)
                 volume = np.log(np.diag(whitener)).sum() - (np.log(left) - width * np.log(kept)) / 2
                 features[component, label] = volume + student(distances, width) if component else -distances / 2
+        is_gap = np.hstack([np.isnan(data[source]) for source in self.sources])
+        with_gaps = np.flatnonzero(is_gap.any(axis=1))
+        for rows in (
+            threads.even_slices(len(with_gaps), 1 + len(with_gaps) * means.size // _CELLS_A_PIECE)
+            if len(with_gaps)
+            else ()
+        ):
+            for scores, alone in zip(features, np.eye(len(features)), strict=True):
+                scores[:, with_gaps[rows]] += (
+                    self._term(alone).for_gaps(values[with_gaps[rows]], is_gap[with_gaps[rows]]).T
+                )
         features -= features.max(axis=1, keepdims=True)
         return np.ascontiguousarray((features * np.ravel(trust)).T, np.float32)
 
     def terms(self, weights: Array) -> list[Term]:
+        return [self._term(weights)]
+
+    def _term(self, weights: Array) -> DiscriminantTerm:
         (linear, quadratic), (whiteners, sizes, _) = weights.tolist(), self._spreads
         whiteners = whiteners * np.sqrt(sizes)[:, None, None]
-        slopes = whiteners[-1] @ whiteners[-1].T @ self._means.T
+        precision = linear * whiteners[-1] @ whiteners[-1].T
         volumes = np.log(np.einsum("kcc->kc", whiteners[:-1])).sum(axis=1)
-        term = DiscriminantTerm(
+        return DiscriminantTerm(
             source=Source(self.columns, Kind.NUMBER),
             standard=self.standard,
             guesses=self.guesses,
-            constants=quadratic * volumes - linear * (self._means.T * slopes).sum(axis=0) / 2,
-            slopes=linear * slopes,
+            constants=quadratic * volumes - (self._means @ precision * self._means).sum(axis=1) / 2,
+            precision=precision,
             curvature=quadratic,
             whiteners=whiteners[:-1],
             class_means=self._means,
             rows=self.class_sizes(),
             is_centred=True,
         )
-        return [term]
 
     def with_rows(self, data: Data, labels: Labels) -> Self:
         return replace(self, sums=self.sums + self._sums_of(data, labels))

@@ -23,15 +23,19 @@ def combine(features: Array, weights: Array, offsets: Array, scores: Array) -> N
 
 
 @summing_kernel
-def add_by_group(features: Array, weights: Array, ends: Array, sums: Array) -> None:
-    """Write the (rows, classes, groups) sums of the runs of features up to `ends`, under each row's own weights."""
+def add_by_group(features: Array, weights: Array, shifts: Array, means: Array, ends: Array, sums: Array) -> None:
+    """Write the (rows, classes, groups) sums of the runs of features up to `ends`.
+
+    Each row has its own `shifts` on the weights, which act on the features less their (classes, features) `means`.
+    """
     for row in range(features.shape[0]):
         for label in range(features.shape[1]):
             start = 0
             for group in range(len(ends)):
                 total = 0.0
                 for feature in range(uint64(start), uint64(ends[group])):
-                    total += features[row, label, feature] * weights[row, feature]
+                    score = features[row, label, feature]
+                    total += score * weights[feature] + (score - means[label, feature]) * shifts[row, feature]
                 sums[row, label, group], start = total, ends[group]
 
 

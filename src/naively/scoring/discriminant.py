@@ -54,19 +54,28 @@ def student(distances: Array, width: int) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class DiscriminantTerm(Term):
-    """A class scores `constants + values @ slopes + curvature * student(|values @ whiteners - offsets|²)`."""
+    """A class scores `constants + values @ slopes + curvature * student(|values @ whiteners - offsets|²)`.
+
+    A row with gaps is filled, gains `for_gaps`, and is scaled by its trust.
+    """
 
     standard: Standard
     # (columns, columns): how each column follows from the others.
     guesses: Array
-    # (classes,) and (columns, classes).
+    # (classes,)
     constants: Array
-    slopes: Array
+    # The (columns, columns) inverse of the pooled covariance, times the linear discriminant's weight.
+    precision: Array
     curvature: float
     # (classes, columns, columns); and each class's (classes, columns) mean and (classes,) weight.
     whiteners: Array
     class_means: Array
     rows: Array
+
+    @cached_property
+    def slopes(self) -> Array:
+        slopes: Array = self.precision @ self.class_means.T
+        return slopes
 
     @cached_property
     def offsets_of_classes(self) -> Array:
@@ -93,32 +102,57 @@ class DiscriminantTerm(Term):
         whitened -= self.offsets_of_classes
         return whitened
 
+    def _pulls(self, whitened: Array) -> Array:
+        """Half the (rows, columns, classes) gradient of each distance."""
+        pulls: Array = np.einsum("rkd,kcd->rck", whitened, self.whiteners, optimize=True)
+        return pulls
+
+    def for_gaps(self, values: Array, is_gap: Array) -> Array:
+        """What some filled rows' scores gain when each class may move one guess to where it fits best.
+
+        With one gap, that is the density of the other numbers alone.
+        """
+        gaps, whitened, width = is_gap[..., None], self._whitened(values), values.shape[1]
+        stiffness, distances = (self.whiteners**2).sum(axis=2).T, (whitened**2).sum(axis=2)
+        nearer = distances - (gaps * self._pulls(whitened) ** 2 / stiffness).max(axis=1)
+        curved = student(nearer, width) - student(distances, width) - is_gap @ np.log(stiffness) / 2
+        pulls = (values @ self.precision)[..., None] - self.slopes
+        straight = safe_ratio(gaps * pulls**2, np.diag(self.precision)[:, None]).max(axis=1) / 2
+        gains: Array = straight + self.curvature * curved
+        return gains
+
     def add_scores(self, data: Array, rows: slice, scores: Array) -> None:
         for first in range(0, len(scores), step := 1 + _CELLS_A_PIECE // self.class_means.size):
-            values, trust = filled(self.standard(data[rows][first : first + step]), self.guesses)
+            values, trust = filled(given := self.standard(data[rows][first : first + step]), self.guesses)
             logs = self.constants + values @ self.slopes
             if self.curvature:
                 whitened = self._whitened(values)
                 logs += self.curvature * student(np.einsum("rkc,rkc->rk", whitened, whitened), values.shape[1])
+            if values is not given:
+                has_gap = np.isnan(given).any(axis=1)
+                logs[has_gap] += self.for_gaps(values[has_gap], np.isnan(given[has_gap]))
             scores[first : first + step] += trust * logs
 
     def _by_column(self, values: Array) -> Array:
         """A distance is a sum over pairs of columns, and each column gets half of each of its pairs."""
         width = values.shape[1]
-        pulls = np.einsum("rkd,kcd->rck", self._whitened(values), self.whiteners, optimize=True)
-        parts = (values[..., None] - self.class_means.T) * pulls
+        parts = (values[..., None] - self.class_means.T) * self._pulls(self._whitened(values))
         distances = parts.sum(axis=1, keepdims=True)
         curved = self.curvature * parts * safe_ratio(student(distances, width), distances)
         scores: Array = self.constants / width + values[..., None] * self.slopes + curved
         return scores
 
     def contributions(self, data: Array, rows: slice) -> Array:
-        values, trust = filled(self.standard(data[rows]), self.guesses)
-        scores: Array = np.reshape(trust, (-1, 1, 1)) * self._by_column(values)
+        """What is owed to a gap is shared by the numbers that are there."""
+        values, trust = filled(given := self.standard(data[rows]), self.guesses)
+        is_there = ~np.isnan(given)[..., None]
+        scores: Array = is_there * np.reshape(trust, (-1, 1, 1)) * self._by_column(values)
+        self.add_scores(data, rows, rest := -scores.sum(axis=1))
+        scores += is_there * safe_ratio(rest[:, None], is_there.sum(axis=1, keepdims=True))
         return scores
 
     def weighted(self, weights: Array) -> Self:
-        scaled = {name: weights[0] * getattr(self, name) for name in ("constants", "slopes", "curvature")}
+        scaled = {name: weights[0] * getattr(self, name) for name in ("constants", "precision", "curvature")}
         return replace(self, **scaled)
 
     @cached_property

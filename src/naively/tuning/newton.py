@@ -102,25 +102,22 @@ class Fit:
     slopes: Array
 
     @cached_property
-    def _point_by_row(self) -> Array:
-        """About the parameters that the other rows alone would have given: one Newton step away."""
-        is_free = (self.point > 0) | (np.arange(len(self.point)) >= self.problem.features.shape[2])
-        free, inverse = np.ix_(is_free, is_free), np.zeros(self.whole.curvature.shape)
-        inverse[free] = np.linalg.inv(self.whole.curvature[free])
-        points: Array = self.slopes @ inverse
-        points *= _PULL * np.minimum(self.problem.weights, 1)[:, None]
-        points += self.point
-        return points
+    def _without_each_row(self) -> tuple[Array, Array]:
+        """About how far the weights would move without each row, by one Newton step; and how the biases follow them."""
+        (_, n_classes, width), curvature = self.problem.features.shape, self.whole.curvature
+        is_free = (self.point > 0) | (np.arange(len(self.point)) >= width)
+        free, inverse = np.ix_(is_free, is_free), np.zeros(curvature.shape)
+        inverse[free] = np.linalg.inv(curvature[free])
+        shifts = self.slopes @ inverse[:, :width]
+        shifts *= _PULL * np.minimum(self.problem.weights, 1)[:, None]
+        if len(self.point) == width:
+            return shifts, np.zeros((n_classes, width))
+        return shifts, np.linalg.solve(curvature[width:, width:], curvature[width:, :width])
 
     def by_group(self, ends: Sequence[int] | Array) -> Array:
-        """The (rows, classes, groups) held-out sums of the runs of features that stop at these places.
-
-        A row's pull on the biases is in the first.
-        """
+        """The (rows, classes, groups) held-out sums of the runs of features that stop at these places."""
         sums = np.empty((*self.problem.features.shape[:2], len(ends)), np.float32)
-        fitting.add_by_group(self.problem.features, self._point_by_row, np.array(ends, np.int64), sums)
-        if len(self.point) > (width := self.problem.features.shape[2]):
-            sums[..., 0] += self._point_by_row[:, width:] - self.point[width:]
+        fitting.add_by_group(self.problem.features, self.point, *self._without_each_row, np.array(ends, np.int64), sums)
         return sums
 
     @cached_property
