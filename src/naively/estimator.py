@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -149,6 +149,18 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, for `naively.load` and the command line. An old file stays whole meanwhile."""
         model_file.save(self._fitted(), path)
+
+    def to_sql(self, table: str, dialect: str = "duckdb", keep: Sequence[str] = ()) -> str:
+        """One SELECT that scores the rows of `table`: the columns in `keep`, `prediction`, and each `p_<class>`."""
+        from naively.export.sql import to_sql
+
+        return to_sql(self._fitted().predictor, table, dialect, keep)
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write a graph to `path`, with an input for each column, and the outputs `label` and `probabilities`."""
+        from naively.export.onnx import write_onnx
+
+        write_onnx(self._fitted().predictor, path)
 
     @property
     def classes_(self) -> Array:

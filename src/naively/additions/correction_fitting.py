@@ -23,7 +23,7 @@ from naively.scoring.bag_encoders import Tokens
 from naively.tallies import Counts, Tally
 
 _VIEWS = ("words", "pairs")
-_FOLDS = 3
+_FOLDS = 4
 # What a shortfall from the margin costs a usual row, against the size of the weights.
 _COST = 1.5
 # No row counts for more than this many usual ones, so that a stock answer cannot drown the rest.
