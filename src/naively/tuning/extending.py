@@ -16,6 +16,7 @@ from naively.additions.correction_fitting import fit_correction
 from naively.additions.covariance import Covariance, standard_of
 from naively.additions.join import Join
 from naively.arrays import Array, frozen
+from naively.columns.labels import Labels
 from naively.columns.reading import Kind
 from naively.families.part import Part
 from naively.scoring.joint import Axis
@@ -166,13 +167,22 @@ class _Lot:
     def _corrections(self) -> Iterator[tuple[Addition, Array]]:
         """One for each text, with its held-out scores."""
         model, sample = self._model, self._model.sample
-        labels = replace(self._counted, weights=frozen(sample.weights))
         for source in sorted((source for source in sample.data if source.kind is Kind.TEXT), key=str):
-            texts, counted = sample.data[source], zip(model.parts, model.tallies, strict=True)
+            # Rows that differ only in their other columns are one row to it.
+            whole = (
+                Sample.of({source: sample.data[source]}, replace(self._counted, weights=sample.weights), model.classes)
+                if len(sample.data) > 1
+                else sample
+            )
+            own = whole if whole is sample else Sample.joined([whole])
+            labels = Labels(frozen(own.classes, np.int32), len(model.classes), frozen(own.weights))
+            texts, counted = own.data[source], zip(model.parts, model.tallies, strict=True)
             views = [(part.family, tally) for part, tally in counted if part.source == source]
             earlier = [one.scores(texts) for one in self._of_kind(Correction) if one.source == source]
             offsets = np.sum(earlier, axis=0) if earlier else None
-            if found := fit_correction(source, texts, labels, sample.prints, views, self._rows, offsets):
+            if found := fit_correction(
+                source, texts, labels, own.prints, views, own.places_of(whole)[self._rows], offsets
+            ):
                 yield found
 
     def _covariance(self, joinable: Joinable) -> Iterator[tuple[Addition, Array]]:

@@ -94,11 +94,11 @@ class JoinSearch:
         if not len(residuals.classes):
             return []
         screen = Screen(residuals, self._sizes, self._columns, len(weighing.classes), self._tried)
-        if tries_pairs:
-            screen.extend([(place,) for place in range(len(self._axes))], _REMEMBERED)
         heaviest = sorted(self.joins, key=lambda name: -weighing.weights[name].sum())
         known = dict.fromkeys([*newest, *(self._places[name] for name in heaviest)])
         screen.extend(_with_room(known)[:_JOINS_A_ROUND], _REMEMBERED)
+        if tries_pairs or not screen.best(1):
+            screen.extend([(place,) for place in range(len(self._axes))], _REMEMBERED)
         screen.extend(_with_room(screen.best(_FOLLOWED)), _REMEMBERED)
         return screen.best(_JOINS_A_ROUND)
 

@@ -94,7 +94,7 @@ class Sample:
         return self if len(self) <= room.rows and self._sizes().sum() <= room.size else self.joined([self], room)
 
     def places_of(self, some: Self) -> Array:
-        """Where the entries are that `within` kept."""
+        """Where another sample's entries are among these, which must have them all."""
         if some is self:
             return np.arange(len(self))
         mine, theirs = (sample.prints + sample.classes.astype(np.uint64) for sample in (self, some))

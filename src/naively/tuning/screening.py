@@ -100,13 +100,13 @@ class Screen:
         order[places[is_single, 0]] = np.flatnonzero(is_single)
         is_wanted &= ~is_single[:, None] | (order > np.arange(len(joins))[:, None])
         gains = self._gains(joins, np.where(is_wanted, 0.0, np.nan))
+        best = np.flatnonzero(gains > 0)
         # What one column alone has left over is no merit of the join.
         gains -= self._of_singles + (is_single * self._of_singles[places[:, 0]])[:, None]
-        best = np.flatnonzero(gains > 0)
         best = best[np.argsort(-gains.flat[best], kind="stable")[:n_kept]]
         for at, gain in zip(best.tolist(), gains.flat[best].tolist(), strict=True):
             join = (*joins[at // len(self._sizes)], at % len(self._sizes))
-            if gain > self._found.get(axes := frozenset(join), (0,))[0] and axes not in self._tried:
+            if gain > self._found.get(axes := frozenset(join), (-np.inf,))[0] and axes not in self._tried:
                 self._found[axes] = gain, join
 
     def best(self, most: int) -> list[Places]:

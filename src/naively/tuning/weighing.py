@@ -18,8 +18,8 @@ _LEAST_WEIGHT = 0.02
 _ROUGHLY = 3e-3
 # A gain of so many standard errors is no chance.
 _SURE = 2.0
-# It must also be so many nats; and more among few rows, where each has a large pull on the weights.
-_LEAST_NATS, _LEAST_NATS_BY_ROWS = 3.0, 1000
+# It must also be so many nats; and more with few rows a class, where each has a large pull on the weights.
+_LEAST_NATS, _LEAST_NATS_BY_ROWS = 3.0, 500
 _SINGLES, _ADDED = range(2)
 
 
@@ -82,7 +82,9 @@ class Weighing:
         """On this share of each row, by more than chance; and not merely because the single columns were too sure."""
 
         def is_clear(gain: Gain) -> bool:
-            return gain.nats > max(_LEAST_NATS + _LEAST_NATS_BY_ROWS / len(self.losses), _SURE * gain.error)
+            return gain.nats > max(
+                _LEAST_NATS + _LEAST_NATS_BY_ROWS * len(self.classes) / len(self.losses), _SURE * gain.error
+            )
 
         return is_clear(other.gain_over(self, shares)) and is_clear(other.gain_over(self.with_more({}), shares))
 
