@@ -6,23 +6,29 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from naively.analysis.contributions import contributions
+from naively.analysis.drift import FIELDS, Drift
 from naively.analysis.evaluation import Evaluation
 from naively.analysis.explanation import Explanation, explain
 from naively.analysis.frames import frame
 from naively.analysis.inspection import Inspection
+from naively.analysis.mistakes import MISTAKES_KEPT
 from naively.analysis.steps import Steps, steps
+from naively.analysis.thresholds import decide_by, threshold_places
 from naively.arrays import Array
+from naively.columns.cells import to_arrow
 from naively.columns.containers import as_table
+from naively.columns.labels import check_weights, encode_labels
 from naively.columns.table import Table
 from naively.display import ByRow
 from naively.errors import InputError, Notice
 from naively.model import forgetting, merging
 from naively.model.model import Model
-from naively.model.notes import notes_on
+from naively.model.notes import notes_on, notes_on_leaks
 from naively.model.settings import Settings
 from naively.storage import model_file
 
@@ -77,9 +83,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `X` has shape (rows, columns), and `y` and `sample_weight` (rows,). A weight of 2 equals a repeated row.
         """
         model = Model(self._settings())
-        _learn(model, as_table(X), y, sample_weight, None)
+        _learn(model, table := as_table(X), y, sample_weight, None)
         model.settings.check_labels(model.classes)
         model.snapshot()
+        for note in notes_on_leaks(model, table.origin, table.n_rows):
+            warnings.warn(note, Notice, stacklevel=2)
         self.__dict__.pop("_shown_names", None)
         self.model_ = model
         return self
@@ -103,18 +111,69 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(note, Notice, stacklevel=2)
         return self
 
-    def evaluate(self, X: Any, y: Any) -> Evaluation:
-        """Accuracy, precision, recall, confusion matrix, log-loss, AUC and calibration on rows `X` labelled `y`."""
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, mistakes: int = MISTAKES_KEPT, positive: Any = None
+    ) -> Evaluation:
+        """The figures, curves, thresholds and so many confident `mistakes` on rows `X` labelled `y`.
+
+        F1, average precision and the thresholds are about the class `positive`: by default, the second of two.
+        """
         predictor = self._fitted().predictor
-        (evaluation := Evaluation(predictor.classes)).add(predictor, as_table(X), _flat(y))
+        evaluation = Evaluation(predictor.classes, predictor.costs, mistakes, positive)
+        evaluation.add(predictor, as_table(X), _flat(y), sample_weight)
         if note := evaluation.check():
             warnings.warn(note, Notice, stacklevel=2)
         return evaluation
 
-    def predict(self, X: Any) -> Array:
-        """The (rows,) most probable classes; or, with `costs`, those of least expected cost."""
+    def cross_validate(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        folds: int = 5,
+        group: Any = None,
+        time: Any = None,
+        mistakes: int = MISTAKES_KEPT,
+        positive: Any = None,
+    ) -> Evaluation:
+        """As `evaluate`, but each row is judged by a new model with these settings that never learned it.
+
+        The rows of one `group` stay in one fold. With `time`, each period is judged by a model of its past.
+        Either is the name of a column of `X`, or a value for each row. This model is neither read nor changed.
+        """
+        # These bring in the readers of files, which nothing else here needs.
+        from naively.workflows.examples import Examples
+        from naively.workflows.folds import folds_for
+        from naively.workflows.validation import cross_validate
+
+        table, (classes, codes) = as_table(X), encode_labels(_flat(y))
+        if len(codes) != table.n_rows:
+            raise InputError(f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one label a row.")
+        weights = None if sample_weight is None else check_weights(sample_weight, table.n_rows)
+        batches = [Examples(table, classes[codes], weights)]
+        dealer = folds_for(folds, _name_or_values(group), _name_or_values(time))
+        dealer.survey(batches)
+        return cross_validate(Model(self._settings()), lambda: batches, dealer, mistakes=mistakes, positive=positive)
+
+    def drift(self, X: Any) -> Any:
+        """A frame of how each `column` of `X` differs from training, most shifted first.
+
+        `unseen` is the share of its values or words that are new. `missing` and `missing_in_training` are shares of
+        the rows. `shift`, from 0 to 1, is the share of it that has moved, beyond what chance explains.
+        """
+        (found := Drift(self._fitted().snapshot())).add(as_table(X))
+        return frame(found.records(), columns=FIELDS)
+
+    def predict(self, X: Any, threshold: Any = None) -> Array:
+        """The (rows,) most probable classes; or, with `costs`, those of least expected cost.
+
+        With a `threshold` such as {"yes": 0.3}, that class is the answer just where its probability is at least that.
+        A bare number is for the second of two classes.
+        """
         predictor = self._fitted().predictor
-        return predictor.classes.take(predictor.decide(predictor.probabilities(as_table(X))))
+        thresholds = {} if threshold is None else threshold_places(threshold, predictor.classes)
+        return predictor.classes.take(decide_by(thresholds, predictor.probabilities(as_table(X)), predictor.costs))
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, of shape (rows, classes), in the order of `classes_`."""
@@ -233,6 +292,12 @@ def _flat(y: Any) -> Any:
     message = "A column-vector y was passed when a 1d array was expected. It was read as one label a row."
     warnings.warn(message, DataConversionWarning, stacklevel=3)
     return np.asarray(y)[:, 0]
+
+
+def _name_or_values(given: Any) -> str | Table | None:
+    if given is None or isinstance(given, str):
+        return given
+    return as_table(pa.table({"folds": to_arrow(given, "folds")}))
 
 
 def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> None:

@@ -26,7 +26,7 @@ def contributions(predictor: Predictor, table: Table, of: Any = None) -> dict[Na
     if of is None and n_classes != 2:
         chosen = predictor.decide(np.exp(log_chances))
     else:
-        chosen = np.full(n_rows, 1 if of is None else class_place(predictor, of))
+        chosen = np.full(n_rows, 1 if of is None else class_place(of, predictor.classes))
     others = contrasted(log_chances, chosen)
     parts: dict[Name, Array] = defaultdict(lambda: np.zeros(n_rows))
     baseline, has_evidence = np.zeros(n_rows), np.zeros(n_rows, bool)

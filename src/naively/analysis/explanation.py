@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.columns.cells import spell
-from naively.columns.table import Name, Table
+from naively.columns.table import Name, Table, fold_name
 from naively.display import number, one_line, text_table
 from naively.errors import InputError, suggest
 from naively.scoring.predictor import Predictor
@@ -216,11 +216,12 @@ def _highlighted(name: Name, words: Words, most_characters: int) -> str:
     return f'<p style="white-space:pre-wrap;overflow-wrap:anywhere">{label}{"".join(pieces)}{rest}</p>'
 
 
-def class_place(predictor: Predictor, label: Any) -> int:
-    spelled = [spell(known) for known in predictor.classes]
-    if spell(label) not in spelled:
-        raise InputError(f'The model has no class "{label}". {suggest(label, spelled)}')
-    return spelled.index(spell(label))
+def class_place(label: Any, classes: Array) -> int:
+    """Of a class that a user names: as it is spelled, or else in another letter case."""
+    for form in (spell, fold_name):
+        if form(label) in (names := [form(known) for known in classes]):
+            return names.index(form(label))
+    raise InputError(f'The model has no class "{label}". {suggest(label, list(map(spell, classes)))}')
 
 
 def contrasted(log_chances: Array, chosen: Array, preferred: int | None = None) -> Array:
@@ -233,12 +234,15 @@ def contrasted(log_chances: Array, chosen: Array, preferred: int | None = None) 
     return places
 
 
-def explain(predictor: Predictor, table: Table, against: Any = None) -> list[Explanation]:
-    """Each row's answer against the runner-up; or against a named class, unless that is the answer itself."""
+def explain(predictor: Predictor, table: Table, against: Any = None, chosen: Array | None = None) -> list[Explanation]:
+    """Each row's answer against the runner-up; or against a named class, unless that is the answer itself.
+
+    `chosen` has the places of the answers, if they are not the predictor's own.
+    """
     data = predictor.read(table, is_kept=True)
     log_chances = predictor.log_probabilities(table)
-    chosen = predictor.decide(np.exp(log_chances))
-    others = contrasted(log_chances, chosen, None if against is None else class_place(predictor, against))
+    chosen = predictor.decide(np.exp(log_chances)) if chosen is None else chosen
+    others = contrasted(log_chances, chosen, None if against is None else class_place(against, predictor.classes))
     batch = _Batch(predictor, data, predictor.classes.tolist(), log_chances)
     return [
         Explanation(batch, row, *pair) for row, pair in enumerate(zip(chosen.tolist(), others.tolist(), strict=True))

@@ -1,7 +1,7 @@
 """Pictures of a model and of its results, as Matplotlib figures."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from naively.analysis.effects import ColumnEffect
 from naively.analysis.evaluation import CALIBRATION_BINS, Evaluation
 from naively.analysis.inspection import Inspection
+from naively.analysis.ranking import Curves
 from naively.arrays import Array, safe_ratio
 from naively.columns.table import Name
-from naively.display import one_line
+from naively.display import number, one_line
 from naively.errors import missing_extra
 from naively.scoring.joint import TIMES
 
@@ -26,6 +27,9 @@ _COLOURS = (_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b")
 _MOST_VALUES, _MOST_POINTS, _MOST_IN_PAIR = 15, 512, 25
 # The share of the rows at each end of a number that its axis may leave out.
 _TAIL = 0.005
+_MOST_CURVES = 100
+# With room for a line that runs along an edge.
+_UNIT_AXIS = (-0.02, 1.02)
 
 
 class Figure(figures.Figure):
@@ -66,7 +70,9 @@ def confusion(evaluation: Evaluation) -> Figure:
     axes.set(xlabel="Predicted", ylabel="True")
     for row, column in np.argwhere(counts) if len(counts) <= 25 else ():
         colour = "white" if shares[row, column] > 0.35 * shares.max() else "black"
-        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)
+        axes.text(
+            column, row, number(round(counts[row, column], 2)), ha="center", va="center", color=colour, fontsize=8
+        )
     return figure
 
 
@@ -83,10 +89,60 @@ def calibration(evaluation: Evaluation) -> Figure:
 
 def precision_and_recall(evaluation: Evaluation) -> Figure:
     """For each class, or for the 40 with the lowest recall."""
-    classes = sorted(evaluation.to_dict()["classes"], key=lambda one: one["recall"])[:40]
+    classes = sorted(evaluation.class_records(), key=lambda one: one["recall"])[:40]
     title = "Precision and recall" + ", lowest 40" * (len(evaluation.classes) > 40)
     series = np.array([[one["precision"], one["recall"]] for one in classes])
     return _bars(title, [one["class"] for one in classes], series, ["Precision", "Recall"])
+
+
+def roc(evaluation: Evaluation) -> Figure:
+    """Recall against the false positive rate: of the positive class, or else of each class against the rest."""
+    figure, axes = _ranking("ROC", evaluation, _roc_points, lambda curves: curves.auc)
+    axes.plot([0, 1], [0, 1], color="#999", linestyle="--", linewidth=1)
+    axes.set(xlabel="False positive rate", ylabel="Recall")
+    return figure
+
+
+def precision_recall_curve(evaluation: Evaluation) -> Figure:
+    """Precision against recall: of the positive class, or else of each class against the rest."""
+    figure, axes = _ranking("Precision by recall", evaluation, _steps, lambda curves: curves.average_precision)
+    axes.set(xlabel="Recall", ylabel="Precision")
+    return figure
+
+
+def _roc_points(curves: Curves) -> Array:
+    return np.array([np.append(0, curves.false_positive_rate), np.append(0, curves.recall)])
+
+
+def _steps(curves: Curves) -> Array:
+    """A precision holds back to the recall before it, as average precision counts it."""
+    return np.array([np.append(0, curves.recall.repeat(2)[:-1]), curves.precision.repeat(2)])
+
+
+def _thinned(points: Array) -> Array:
+    """Those of a (2, points) line that can be told apart on the page."""
+    travelled = np.abs(np.diff(points, prepend=points[:, :1])).sum(axis=0).cumsum()
+    is_new = np.diff(np.floor(travelled * _MOST_POINTS), prepend=-1, append=np.inf) > 0
+    return points[:, is_new[:-1] | is_new[1:]]
+
+
+def _ranking(
+    title: str, evaluation: Evaluation, points: Callable[[Curves], Array], area: Callable[[Curves], float]
+) -> tuple[Figure, Any]:
+    """The classes with the least `area` are named, and the others are grey."""
+    labels = evaluation.classes if evaluation.positive is None else [evaluation.positive]
+    found = ((label, evaluation.curves(label)) for label in labels)
+    drawn = [(area(curves), label, _thinned(points(curves))) for label, curves in found if curves]
+    drawn.sort(key=lambda one: one[0])
+    named, others = drawn[: len(_COLOURS)], drawn[len(_COLOURS) : _MOST_CURVES]
+    figure, axes = _figure(title + f", with the lowest {len(named)} named" * bool(others))
+    for _, _, line in others:
+        axes.plot(*line, color="#d1d5db", linewidth=0.6)
+    lines = [axes.plot(*line, color=colour)[0] for (_, _, line), colour in zip(named, _COLOURS, strict=False)]
+    names = [f"{_labels([label])[0]} ({size:.3f})" for size, label, _ in named]
+    figure.legend(lines, names, loc="outside lower center", ncols=2, fontsize=8, frameon=False)
+    axes.set(xlim=_UNIT_AXIS, ylim=_UNIT_AXIS)
+    return figure, axes
 
 
 def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:

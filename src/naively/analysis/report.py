@@ -37,6 +37,10 @@ def _picture(figure: Any, description: str) -> str:
     return f'<div><img{size} alt="{escape(description)}" src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"></div>'
 
 
+def _plots(figures: Iterable[tuple[Any, str]]) -> str:
+    return f'<div class="plots">{"".join(_picture(*described) for described in figures)}</div>'
+
+
 def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     body = "".join(
         "<tr>" + "".join(f"<td>{escape(one_line(cell, 400))}</td>" for cell in row) + "</tr>" for row in rows
@@ -47,7 +51,7 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 def _cards(figures: Iterable[tuple[str, str]]) -> str:
     return (
         '<div class="cards">'
-        + "".join(f"<div>{name}<b>{value}</b></div>" for name, value in figures if value)
+        + "".join(f"<div>{escape(name)}<b>{value}</b></div>" for name, value in figures if value)
         + "</div>"
     )
 
@@ -55,8 +59,10 @@ def _cards(figures: Iterable[tuple[str, str]]) -> str:
 def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator[str]:
     if evaluation:
         yield _cards(evaluation.headlines(evaluation.to_dict()))
-        drawn = (plots.confusion, plots.calibration, plots.precision_and_recall)
-        yield f'<div class="plots">{"".join(_picture(plot(evaluation), plot.__name__.replace("_", " ")) for plot in drawn)}</div>'
+        drawn = plots.roc, plots.precision_recall_curve, plots.calibration, plots.precision_and_recall, plots.confusion
+        yield _plots((plot(evaluation), plot.__name__.replace("_", " ")) for plot in drawn)
+        meaning, header, rows = evaluation.threshold_table()
+        yield f"<h2>Thresholds</h2><p>{escape(meaning)}</p>{_table(header, rows)}"
     else:
         accuracy, baseline = inspection.estimate.values()
         yield _cards(
@@ -68,18 +74,15 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
     yield "<h2>Columns</h2><p>Importance is how far a column moves the log-odds of an average row.</p>"
     yield _table(*inspection.column_table(_MOST_COLUMNS))
     records = [record for record in inspection.ranked_records if record["importance"] and record["kind"] != Kind.COUNTS]
-    pictures = (
-        _picture(plots.likelihoods(inspection, one["column"]), f"what {one['column']} shows")
-        for one in records[:_MOST_PLOTS]
-    )
-    yield f'<div class="plots">{"".join(pictures)}</div>'
+    names = [one["column"] for one in records[:_MOST_PLOTS]]
+    yield _plots((plots.likelihoods(inspection, name), f"what {name} shows") for name in names)
     if joins := inspection.join_records:
         yield "<h2>Columns that matter together</h2>"
         yield _table(
             ["Join", "Importance"], ([one["join"], f"{one['importance']:.2f}"] for one in joins[:_MOST_COLUMNS])
         )
         pairs = [one["join"] for one in joins if len(one["columns"]) == 2][:_MOST_PAIRS]
-        yield f'<div class="plots">{"".join(_picture(plots.effect(inspection, name), f"what {name} shows") for name in pairs)}</div>'
+        yield _plots((plots.effect(inspection, name), f"what {name} shows") for name in pairs)
     yield f"<details><summary>The recipe of weights</summary>{_table(*inspection.column_table(_MOST_COLUMNS, True))}</details>"
     telling = inspection.telling_by_class()
     yield "<h2>Classes, and their most telling words and values</h2>"

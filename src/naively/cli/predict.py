@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from naively.readers.request import Request
 
 
+def _thresholds(_: object, __: object, given: tuple[str, ...]) -> dict[str, float]:
+    # A label may hold "=" too, as in "<=50K".
+    pairs = [item.rpartition("=") for item in given]
+    if not all(label for label, _, _ in pairs):
+        raise click.BadParameter("give the class too, as in yes=0.3.")
+    return {label: click.FLOAT(least) for label, _, least in pairs}
+
+
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True)
@@ -24,6 +32,14 @@ if TYPE_CHECKING:
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A column to copy to the output.")
 @click.option("--top", type=click.IntRange(1), metavar="K", help="List the K likeliest classes, not every class.")
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0.0, metavar="P", help="Below this, abstain.")
+@click.option(
+    "--threshold",
+    "thresholds",
+    multiple=True,
+    metavar="CLASS=P",
+    callback=_thresholds,
+    help="Answer CLASS if, and only if, its probability is at least P.",
+)
 @click.option("--reasons", type=click.IntRange(0), default=0, metavar="N", help="Add each row's N main reasons.")
 @reads_data
 def predict(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from naively.cli.messages import print_json
+from naively.cli.messages import print_json, tell
 from naively.cli.options import (
     check_output,
     json_option,
@@ -53,7 +53,9 @@ def train(
     """
     from naively.analysis.inspection import Inspection
     from naively.atomic import exclusively
+    from naively.columns.table import Origin
     from naively.model.model import Model
+    from naively.model.notes import notes_on_leaks
     from naively.workflows.judging import learn_files
 
     stem = Path(data[0]).resolve().name.partition(".")[0]
@@ -64,8 +66,9 @@ def train(
         from naively.workflows.cluster import train_files
 
         model = train_files(model, data, request, weight, scheduler)
+        n_rows = model.class_weights.sum()
     else:
-        learn_files(model, data, request, weight)
+        n_rows = learn_files(model, data, request, weight)
     if not model.schema.names:
         raise click.ClickException(
             "There is nothing to learn from: no column but the target, or no row with any weight."
@@ -83,6 +86,8 @@ def train(
         )
     else:
         click.echo(found.summary(recipe))
+    for note in notes_on_leaks(model, Origin(is_file=True), n_rows):
+        tell(note)
     # Only a model that is there already can have an update under way.
     with exclusively(output if Path(output).is_file() else None):
         save(model, output)

@@ -2,17 +2,12 @@
 
 import ctypes
 import platform
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from naively.analysis.evaluation import Evaluation
-from naively.arrays import Array
-from naively.columns.labels import encode_labels, unite_classes
 from naively.columns.reading import is_string, spelled
-from naively.errors import InputError
 from naively.model.model import Model
 from naively.model.notes import notes_on
 from naively.readers.request import Request
@@ -44,8 +39,9 @@ def learn_examples(model: Model, examples: Examples, is_new: bool = True) -> Non
     model.learn(examples.table, labels, examples.weights)
 
 
-def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> None:
-    is_new = not len(model.classes)
+def learn_files(model: Model, paths: Sequence[str], request: Request, weight: str | None) -> int:
+    """Returns the number of rows."""
+    is_new, n_rows = not len(model.classes), 0
     if not model.settings.tune:
         # Without word pairs a batch's tally is small, and larger batches mean fewer merges.
         request = replace(request, batch_bytes=3 * request.batch_bytes)
@@ -56,51 +52,16 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
         learn_examples(model, examples, is_new)
         for note in notes_on(model, examples.table.origin, *before):
             request.tell(note)
+        n_rows += examples.table.n_rows
+    return n_rows
 
 
-def evaluate_files(model: Model, paths: Sequence[str], request: Request) -> Evaluation:
-    evaluation = Evaluation(model.classes)
-    for examples in Reader(model, request).examples(paths):
-        evaluation.add(model.predictor, examples.table, examples.labels)
+def evaluate_files(
+    model: Model, paths: Sequence[str], request: Request, weight: str | None = None, **asked: Any
+) -> Evaluation:
+    evaluation = Evaluation(model.classes, model.predictor.costs, **asked)
+    for examples in Reader(model, request).examples(paths, weight):
+        evaluation.add(model.predictor, examples.table, examples.labels, examples.weights)
     if note := evaluation.check():
         request.tell(note)
-    return evaluation
-
-
-def _with_folds(batches: Iterator[Examples], n_folds: int) -> Iterator[tuple[Examples, Array]]:
-    """Each class is dealt out evenly, in a random order that is the same every time."""
-    dealt: Counter[object] = Counter()
-    random = np.random.default_rng(0)
-    for examples in batches:
-        classes, codes = encode_labels(examples.labels)
-        folds, order = np.empty(len(codes), np.int64), np.lexsort((random.random(len(codes)), codes))
-        for label, rows in zip(classes.tolist(), np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True):
-            start = dealt.setdefault(label, dealt.total())
-            folds[rows], dealt[label] = (start + np.arange(len(rows))) % n_folds, start + len(rows)
-        yield examples, folds
-
-
-def cross_validate(
-    blank: Model, paths: Sequence[str], request: Request, weight: str | None, n_folds: int
-) -> Evaluation:
-    """Two passes: the first trains every fold's model, and the second scores each on the rows that it lacked."""
-    models, reader = [Model(blank.settings, target=blank.target) for _ in range(n_folds)], Reader(blank, request)
-    for examples, folds in _with_folds(reader.examples(paths, weight), n_folds):
-        blank.classes = unite_classes(blank.classes, encode_labels(examples.labels)[0])
-        for fold, model in enumerate(models):
-            if not model.schema.names:  # kinds are read off all the rows, which takes no labels
-                model.schema = blank.schema = blank.schema.extended(examples.table, blank.settings)
-            rows = np.flatnonzero(folds != fold)
-            model.learn(
-                examples.table.take(rows),
-                examples.labels.take(rows),
-                None if examples.weights is None else examples.weights[rows],
-            )
-    if not all(len(model.classes) for model in models):
-        raise InputError("Cross-validation needs at least two rows.")
-    evaluation, reader.request = Evaluation(blank.classes), replace(reader.request, tell=lambda _: None)
-    for examples, folds in _with_folds(reader.examples(paths, weight), n_folds):
-        for fold, model in enumerate(models):
-            if len(rows := np.flatnonzero(folds == fold)):
-                evaluation.add(model.predictor, examples.table.take(rows), examples.labels.take(rows))
     return evaluation

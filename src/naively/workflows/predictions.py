@@ -1,13 +1,14 @@
 """A batch's predictions as a table to write."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from naively.analysis.explanation import explain
+from naively.analysis.thresholds import decide_by, threshold_places
 from naively.arrays import Array
 from naively.columns.cells import spell
 from naively.model.model import Model
@@ -25,22 +26,27 @@ class Wanted:
     # Below this probability, the prediction is left empty.
     min_confidence: float = 0.0
     reasons: int = 0
+    # By class, the probability from which it is the answer.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
 
 
 def predict_files(model: Model, paths: Sequence[str], request: Request, wanted: Wanted) -> Iterator[pa.Table]:
     n_overridden = 0
+    thresholds = threshold_places(wanted.thresholds, model.classes)
     for batch in Reader(model, request).batches(paths):
         probabilities = model.predictor.probabilities(batch.table)
-        chosen = model.predictor.decide(probabilities)
+        chosen = decide_by(thresholds, probabilities, model.predictor.costs)
         confidence = probabilities[np.arange(len(chosen)), chosen]
         is_unsure = confidence < wanted.min_confidence
         is_unlikely = confidence < probabilities.max(axis=1)
         n_overridden += int(np.count_nonzero(is_unsure & is_unlikely))
-        yield _as_table(model.predictor, batch, probabilities, pa.array(chosen, mask=is_unsure), wanted)
+        yield _as_table(model.predictor, batch, probabilities, chosen, is_unsure, wanted)
     if n_overridden:
+        cause = "--threshold" if thresholds else "the model's costs"
+        cure = "leave it out" if thresholds else "train without --cost"
         request.tell(
-            "--min-confidence clashes with the model's costs, which choose an unlikely class where missing it is dear. "
-            f"It emptied {n_overridden:,} such answer(s). Lower it, or train without --cost."
+            f"--min-confidence clashes with {cause}, which can choose an unlikely class. "
+            f"It emptied {n_overridden:,} such answer(s). Lower it, or {cure}."
         )
 
 
@@ -52,10 +58,12 @@ def _likeliest(probabilities: Array, top: int) -> Iterator[Array]:
         left[np.arange(len(left)), places] = -1
 
 
-def _as_table(predictor: Predictor, batch: Batch, probabilities: Array, chosen: pa.Array, wanted: Wanted) -> pa.Table:
+def _as_table(
+    predictor: Predictor, batch: Batch, probabilities: Array, answers: Array, is_unsure: Array, wanted: Wanted
+) -> pa.Table:
     rows, labels = np.arange(batch.table.n_rows), [spell(label) for label in predictor.classes]
     names = pa.array(predictor.classes if predictor.classes.dtype.kind in "iub" else labels)
-    columns: dict[str, Any] = {"prediction": names.take(chosen)}
+    columns: dict[str, Any] = {"prediction": names.take(pa.array(answers, mask=is_unsure))}
     if wanted.top is None:
         columns |= {
             f"p_{label}": shares for label, shares in zip(labels, np.ascontiguousarray(probabilities.T), strict=True)
@@ -64,7 +72,7 @@ def _as_table(predictor: Predictor, batch: Batch, probabilities: Array, chosen: 
         for rank, places in enumerate(_likeliest(probabilities, wanted.top), 1):
             columns |= {f"class_{rank}": names.take(places), f"probability_{rank}": probabilities[rows, places]}
     if wanted.reasons:
-        found = explain(predictor, batch.table)
+        found = explain(predictor, batch.table, chosen=answers)
         # Each is dropped once it is read, since its evidence is large.
         columns["reasons"] = pa.array([found.pop().reasons(wanted.reasons) for _ in rows][::-1], pa.string())
     for keep in wanted.keep:
