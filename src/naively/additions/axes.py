@@ -20,8 +20,8 @@ from naively.tallies.tally import require, stored_offsets
 
 # A number has a coarse axis and a fine one, whose ranges grow with the root of the rows that a class has.
 _COARSE_RANGES, _FEWEST_RANGES, _MOST_RANGES, _ROOT_ROWS_A_RANGE = 6, 3, 24, 2
-# How seldom luck alone should give one place to cut the gain that counts.
-_BY_LUCK = 1e-5
+# A cut's gain counts beyond so many standard deviations, which luck gives one place in 100,000.
+_BEYOND_LUCK = 4.26
 # A category's coarse axis has its commonest values, and its fine one all that have a few rows.
 _COARSE_VALUES, _MOST_VALUES, _FEWEST_ROWS = 31, 8000, 3
 _ROUNDED_DIGITS = 6
@@ -41,8 +41,6 @@ def axes_of(source: Source, family: BlendedLookup, tally: Histogram | Counts, ha
 
 
 def _cuts(tally: Histogram, unit: float) -> list[Array]:
-    from scipy.special import chdtri
-
     if not len(tally.knots):
         return []
     reached = np.zeros((len(tally.knots) + 1, len(tally.rows)))
@@ -50,7 +48,9 @@ def _cuts(tally: Histogram, unit: float) -> list[Array]:
     rows = reached[-1].sum()
     n_ranges = min(max(int(np.sqrt(rows / len(tally.rows)) / _ROOT_ROWS_A_RANGE), _FEWEST_RANGES), _MOST_RANGES)
     freedom = max(len(tally.rows) - 1, 1)
-    luck = chdtri(freedom, _BY_LUCK) * (1 - reached[-1] @ reached[-1] / rows**2) / freedom
+    # By luck it is chi-squared, whose cube root is nearly normal (Wilson and Hilferty, 1931).
+    variance = 2 / (9 * freedom)
+    luck = (1 - variance + _BEYOND_LUCK * variance**0.5) ** 3 * (1 - reached[-1] @ reached[-1] / rows**2)
     cuts = np.empty(n_ranges - 1, np.int64)
     cuts = cuts[: joining.choose_cuts(reached, luck, cuts)]
     edges = edges_between(tally.knots)[cuts - 1]

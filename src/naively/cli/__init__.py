@@ -4,6 +4,9 @@ import gc
 import os
 import sys
 
+# In bytes.
+_SMALL_DATA, _SMALL_MODEL = 8_000, 400_000
+
 
 class _WithoutPandas:
     """Arrow imports pandas if it can, which takes a fifth of a second and 50 MB. Only a cluster needs it."""
@@ -12,6 +15,17 @@ class _WithoutPandas:
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         if name == "pandas":
             raise ModuleNotFoundError("The command line does without pandas.", name=name)
+
+
+def _is_small(words: list[str]) -> bool:
+    """Whether the files among some arguments are so small that compiled code would not repay its loading."""
+    if "-" in words or any(os.path.isdir(word) or "*" in word for word in words):  # noqa: PTH112
+        return False
+    sizes = {word: os.path.getsize(word) for word in words if os.path.isfile(word)}  # noqa: PTH113, PTH202
+    return (
+        sum(size / _SMALL_MODEL if word.endswith(".naively") else size / _SMALL_DATA for word, size in sizes.items())
+        <= 1
+    )
 
 
 def main() -> None:
@@ -27,6 +41,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not any(word.startswith("--scheduler") for word in words):
         sys.meta_path.insert(0, _WithoutPandas())
+    if words[:1] != ["mail"] and _is_small(words[1:]) and any(map(os.path.isfile, words)):
+        from naively.kernels.compiler import interpret_while_small
+
+        interpret_while_small()
     from naively.cli.app import app
 
     # Imports make a great many objects and little garbage. Collecting, now or at exit, costs a fifth of a second.

@@ -1,220 +1,69 @@
-"""Processor instructions that Numba has no spelling for."""
+"""What some processor instructions do. In a compiled kernel, `intrinsics` puts each in the place of its function."""
 
+import ctypes
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numpy import uint64
 
-from naively.text.blocks import BLOCK, CAPITALS, PIECE
+from naively.arrays import Array
 
-instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, place: int = 0) -> Any:
-    """The address of an item, from the arguments that are its array and, next, its index."""
-    array = context.make_array(signature.args[place])(context, builder, arguments[place])
-    return builder.gep(array.data, [arguments[place + 1]])
+_WORD_BITS = 64
+# How many sums the row adders keep in registers.
+TWO, EIGHT, MANY = 2, 8, 24
 
 
-@instruction
-def load_eight(_: Any, data: Any, at: Any) -> Any:
+def load_eight(data: Array, at: int) -> uint64:
     """Eight bytes from any place in a byte array, as one number."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, types.int64), generate
+    return uint64(int.from_bytes(data.data[at : at + 8], "little"))
 
 
-@instruction
-def prefetch(_: Any, array: Any, at: Any) -> Any:
+def prefetch(array: Array, at: Any) -> None:
     """Start loading an item into the cache. Any index is harmless."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, keep_close, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        builder.call(call, [address, for_reading, keep_close, as_data])
 
-    return types.void(array, types.int64), generate
-
-
-@instruction
-def copy_memory(_: Any, data: Any, at: Any, address: Any, size: Any) -> Any:
+def copy_memory(data: Array, at: int, address: int, size: int) -> None:
     """Copy that many bytes from an address to `data[at:]`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source = builder.inttoptr(arguments[2], cgutils.voidptr_t)
-        cgutils.raw_memcpy(builder, _address(context, builder, signature, arguments), source, arguments[3], 1)
-
-    return types.void(data, types.int64, types.int64, types.int64), generate
+    data.data[at : at + size] = ctypes.string_at(int(address), int(size))
 
 
-@instruction
-def utf8_of(_: Any, objects: Any, at: Any) -> Any:
-    """The address and size of an item's UTF-8, given the address of an array of objects. It needs the GIL."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        python = context.get_python_api(builder)
-        items = builder.inttoptr(arguments[0], python.pyobj.as_pointer())
-        is_string, address, size = python.string_as_string_and_size(builder.load(builder.gep(items, [arguments[1]])))
-        with builder.if_then(builder.not_(is_string), likely=False):
-            python.err_clear()
-        found = builder.ptrtoint(address, size.type), builder.select(is_string, size, size.type(-1))
-        return context.make_tuple(builder, signature.return_type, found)
-
-    return types.UniTuple(types.int64, 2)(types.int64, types.int64), generate
+def utf8_of(objects: int, at: int) -> tuple[int, int]:
+    """The address and size of an item's UTF-8, given the address of an array of objects; or a size of -1."""
+    item, size = ctypes.cast(objects, ctypes.POINTER(ctypes.py_object))[at], ctypes.c_ssize_t()
+    call = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.POINTER(ctypes.c_ssize_t))
+    try:
+        return call(("PyUnicode_AsUTF8AndSize", ctypes.pythonapi))(item, size), size.value
+    except (TypeError, UnicodeError):
+        return 0, -1
 
 
-@instruction
-def folded_product(_: Any, left: Any, right: Any) -> Any:
+def folded_product(left: uint64, right: uint64) -> uint64:
     """The two halves of a 128-bit product, combined by exclusive or."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide, narrow = ir.IntType(128), ir.IntType(64)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.xor(builder.trunc(product, narrow), builder.trunc(builder.lshr(product, wide(64)), narrow))
-
-    return types.uint64(types.uint64, types.uint64), generate
+    high, low = divmod(int(left) * int(right), 1 << _WORD_BITS)
+    return uint64(high ^ low)
 
 
-@instruction
-def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+def multiply_add(left: float, right: float, addend: float) -> float:
     """`left * right + addend`, rounded once."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fma(*arguments)
-
-    return types.float64(types.float64, types.float64, types.float64), generate
+    if not math.isfinite(rough := left * right + addend):
+        return rough
+    return float(Fraction(left) * Fraction(right) + Fraction(addend))
 
 
-def _spread(builder: Any, vector: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(vector, None), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(cgutils.int32_t, vector.count), None))
+def add_four(sums: Array, at: int, values: Array, start: Any, factor: Any) -> None:
+    """For float32, with places that count through the whole of each array."""
+    sums.ravel()[at : at + 4] += values.dtype.type(factor) * values.ravel()[start : start + 4]
 
 
-_BLOCK = ir.VectorType(ir.IntType(8), BLOCK)
-
-
-def _load_block(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, _BLOCK.as_pointer()), align=1)
-
-
-def _bytes(builder: Any, value: Any) -> Any:
-    return _spread(builder, _BLOCK, builder.trunc(value, _BLOCK.element))
-
-
-def _is_between(builder: Any, block: Any, low: Any, high: Any) -> Any:
-    return builder.icmp_unsigned(
-        "<=", builder.sub(block, _bytes(builder, low)), _bytes(builder, builder.sub(high, low))
-    )
-
-
-@instruction
-def bits_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        block = _load_block(builder, _address(context, builder, signature, arguments))
-        return builder.bitcast(_is_between(builder, block, *arguments[2:]), ir.IntType(BLOCK))
-
-    return types.int64(text, types.int64, types.int64, types.int64), generate
-
-
-@instruction
-def lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
-
-    return types.int64(types.int64), generate
-
-
-@instruction
-def count_bits(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.int64), generate
-
-
-@instruction
-def load_seven(_: Any, text: Any, at: Any, most: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide, size = ir.IntType(64), arguments[2]
-        eight = builder.load(
-            builder.bitcast(_address(context, builder, signature, arguments), wide.as_pointer()), align=1
-        )
-        bits = builder.mul(builder.select(builder.icmp_signed("<", size, wide(7)), size, wide(7)), wide(8))
-        return builder.and_(eight, builder.not_(builder.shl(wide(-1), bits)))
-
-    return types.int64(text, types.int64, types.int64), generate
-
-
-@instruction
-def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any, shift: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        block = _load_block(builder, _address(context, builder, signature, arguments))
-        is_capital = _is_between(builder, block, *map(ir.IntType(64), CAPITALS))
-        block = builder.select(is_capital, builder.add(block, _bytes(builder, arguments[4])), block)
-        address = _address(context, builder, signature, arguments, 2)
-        builder.store(block, builder.bitcast(address, _BLOCK.as_pointer()), align=1)
-
-    return types.void(source, types.int64, target, types.int64, types.int64), generate
-
-
-@instruction
-def copy_piece(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        piece = ir.VectorType(ir.IntType(8), PIECE).as_pointer()
-        start, end = (builder.bitcast(_address(context, builder, signature, arguments, n), piece) for n in (0, 2))
-        builder.store(builder.load(start, align=1), end, align=1)
-
-    return types.void(source, types.int64, target, types.int64), generate
-
-
-@instruction
-def add_four(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -> Any:
-    """`sums.flat[at:at + 4] += factor * values.flat[start:start + 4]`, for float32, in one step."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), 4)
-        target, source = (
-            builder.bitcast(_address(context, builder, signature, arguments, n), vector.as_pointer()) for n in (0, 2)
-        )
-        scaled = builder.fmul(builder.load(source, align=4), _spread(builder, vector, arguments[4]))
-        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
-
-    return types.void(sums, types.int64, values, types.int64, types.float32), generate
-
-
-def _row_adder(lanes: int) -> Callable[..., Any]:
-    @instruction
-    def add_rows(_: Any, sums: Any, at: Any, values: Any, offset: Any, starts: Any, factors: Any, count: Any) -> Any:
-        """To some sums from `at`, add `factors[i] * values[offset + starts[i]:]` for each i below `count`.
-
-        The running sums stay in one vector register, which Numba's own loops do not manage.
-        """
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            vector = ir.VectorType(ir.DoubleType(), lanes)
-            target = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
-            source = _address(context, builder, signature, arguments, 2)
-            lists = [context.make_array(signature.args[n])(context, builder, arguments[n]).data for n in (4, 5)]
-            total = cgutils.alloca_once_value(builder, builder.load(target, align=8))
-            with cgutils.for_range(builder, arguments[6]) as loop:
-                start, factor = (builder.load(builder.gep(items, [loop.index])) for items in lists)
-                row = builder.load(builder.bitcast(builder.gep(source, [start]), vector.as_pointer()), align=8)
-                builder.store(
-                    builder.fadd(builder.load(total), builder.fmul(row, _spread(builder, vector, factor))), total
-                )
-            builder.store(builder.load(total), target, align=8)
-
-        return types.void(sums, types.int64, values, types.int64, starts, factors, types.int64), generate
+def _row_adder(lanes: int) -> Callable[..., None]:
+    def add_rows(sums: Array, at: int, values: Array, offset: int, starts: Array, factors: Array, count: int) -> None:
+        """To some sums from `at`, add `factors[i] * values[offset + starts[i]:]` for each i below `count`."""
+        for start, factor in zip(starts[:count].tolist(), factors[:count].tolist(), strict=True):
+            sums[at : at + lanes] += factor * values[offset + start : offset + start + lanes]
 
     return add_rows
 
 
-add_rows_of_two, add_rows_of_eight, add_rows_of_many = _row_adder(2), _row_adder(8), _row_adder(24)
+add_rows_of_two, add_rows_of_eight, add_rows_of_many = map(_row_adder, (TWO, EIGHT, MANY))

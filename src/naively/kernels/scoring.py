@@ -136,7 +136,7 @@ def add_bags(
                     prefetch(weights, start)
                     prefetch(classes, start)
                     n_whole += is_whole
-                    n_others += (key != unknown) - is_whole
+                    n_others += (key != unknown) & (not is_whole)
             if width <= 2:
                 add_rows_of_two(sums, 0, weights, 0, starts, amounts, n_whole)
             else:

@@ -1,21 +1,20 @@
 """The compiled scanner, and the spans of n-grams in its stream."""
 
+from functools import partial
+
 from numpy import uint64
 
 from naively.arrays import Array
 from naively.kernels import instructions
-from naively.kernels.compiler import compile_as, inline, kernel
-from naively.text import blocks
+from naively.kernels.compiler import inline, kernel
 from naively.text.characters import KIND_SHIFT, MARK
 from naively.text.scanner import BLANK, DONE, GLUE, LOOPS, decode, scan
 
 for _function in LOOPS:
     inline(_function)
-for _name in ("bits_between", "lowest_bit", "count_bits", "load_seven", "copy_block", "copy_piece", "prefetch"):
-    compile_as(getattr(blocks, _name), getattr(instructions, _name))
 
 
-@kernel
+@partial(kernel, takes_views=True)
 def scan_rows(
     text: Array, starts: Array, stops: Array, first: int, table: Array, stream: Array, ends: Array, bounds: Array
 ) -> tuple[int, int]:
@@ -64,7 +63,7 @@ def word_grams(
         indptr[row + 1] = spans
 
 
-@kernel
+@partial(kernel, takes_views=True)
 def character_starts(stream: Array, table: Array, places: Array) -> int:
     """List where each character of a stream starts, then its end. A character includes its marks."""
     found = at = 0
