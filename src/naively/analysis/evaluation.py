@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class Evaluation:
     def __init__(
         self, classes: Array, costs: Array | None = None, mistakes: int = MISTAKES_KEPT, positive: Any = None
     ) -> None:
-        if not isinstance(mistakes, Integral) or mistakes < 0:
+        if not isinstance(mistakes, int | np.integer) or mistakes < 0:
             raise InputError(f"mistakes is {mistakes!r}. Give a whole number from 0 up.")
         self.classes: list[Any] = classes.tolist()
         self._places = {spell(label): place for place, label in enumerate(classes)}

@@ -27,7 +27,13 @@ _COLOURS = (_BLUE, _ORANGE, "#16a34a", "#9333ea", "#ca8a04", "#64748b")
 _MOST_VALUES, _MOST_POINTS, _MOST_IN_PAIR = 15, 512, 25
 # The share of the rows at each end of a number that its axis may leave out.
 _TAIL = 0.005
-_MOST_CURVES = 100
+# In inches. Two fit side by side in the report.
+_WIDTH = 5.2
+_MOST_CURVES, _MOST_NUMBERED = 100, 25
+# Beyond so many characters, the labels of an axis are turned upright.
+_WIDEST_TICKS = 24
+# The inches of a heat map's cell, with a number in it and without.
+_ROOMY_CELL, _TIGHT_CELL = 0.36, 0.15
 # With room for a line that runs along an edge.
 _UNIT_AXIS = (-0.02, 1.02)
 
@@ -45,19 +51,20 @@ def _labels(values: Any) -> list[str]:
     return [one_line(value, 28).replace("$", r"\$") for value in values]
 
 
-def _figure(title: str, width: float = 5.2, height: float = 3.8) -> tuple[Figure, Any]:
+def _figure(title: str, width: float = _WIDTH, height: float = 3.8) -> tuple[Figure, Any]:
     axes = (figure := Figure(figsize=(width, height), layout="constrained")).subplots()
     axes.set_title(_labels([title])[0] if len(title) > 60 else title.replace("$", r"\$"), loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _heat_map(title: str, shares: Array, rows: Any, columns: Any) -> tuple[Figure, Any]:
-    step = 0.17 if max(shares.shape) > 25 else 0.36
+def _heat_map(title: str, shares: Array, rows: Any, columns: Any, has_numbers: bool = False) -> tuple[Figure, Any]:
+    step = _ROOMY_CELL if has_numbers else _TIGHT_CELL
     figure, axes = _figure(title, min(3.2 + step * shares.shape[1], 24), min(2.6 + step * shares.shape[0], 24))
     axes.imshow(shares, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+    is_crowded = sum(map(len, _labels(columns))) > _WIDEST_TICKS
     if max(shares.shape) <= 120:
-        axes.set_xticks(range(shares.shape[1]), _labels(columns), rotation=90 if len(columns) > 4 else 0, fontsize=8)
+        axes.set_xticks(range(shares.shape[1]), _labels(columns), rotation=90 if is_crowded else 0, fontsize=8)
         axes.set_yticks(range(shares.shape[0]), _labels(rows), fontsize=8)
     return figure, axes
 
@@ -66,9 +73,10 @@ def confusion(evaluation: Evaluation) -> Figure:
     """Each true class's rows, shaded by the share that went to each prediction."""
     counts = evaluation.confusion
     shares = safe_ratio(counts, counts.sum(axis=1, keepdims=True))
-    figure, axes = _heat_map("Confusion matrix", np.sqrt(shares), evaluation.classes, evaluation.classes)
+    has_numbers = len(counts) <= _MOST_NUMBERED
+    figure, axes = _heat_map("Confusion matrix", np.sqrt(shares), evaluation.classes, evaluation.classes, has_numbers)
     axes.set(xlabel="Predicted", ylabel="True")
-    for row, column in np.argwhere(counts) if len(counts) <= 25 else ():
+    for row, column in np.argwhere(counts) if has_numbers else ():
         colour = "white" if shares[row, column] > 0.35 * shares.max() else "black"
         axes.text(
             column, row, number(round(counts[row, column], 2)), ha="center", va="center", color=colour, fontsize=8
@@ -154,7 +162,8 @@ def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
     ]
     axes.set_yticks(range(len(names)), _labels(names), fontsize=8)
     axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
-    figure.legend(bars, _labels(series), loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    if len(series) > 1:
+        figure.legend(bars, _labels(series), loc="outside lower center", ncols=3, fontsize=8, frameon=False)
     return figure
 
 
@@ -199,6 +208,7 @@ def _pair(title: str, rows: list[str], columns: list[str], log_odds: Array, labe
         cmap=LinearSegmentedColormap.from_list("", [_ORANGE, "white", _BLUE]).with_extremes(bad="#e5e7eb"),
         clim=(-reach, reach),
     )
+    figure.set_figwidth(_WIDTH)
     figure.colorbar(image, label=f"Log-odds of {_labels([label])[0]}")
     names = _labels(title.split(TIMES, 1))
     axes.set(ylabel=names[0], xlabel=names[1])
@@ -228,7 +238,9 @@ def _curves(title: str, table: ColumnEffect, shown: Array, series: list[Any], la
 def likelihoods(inspection: Inspection, column: Name) -> Figure:
     """A textbook model's P(value | class) in a column. A tuned model scores by the `effect`, so that is drawn."""
     if inspection.is_tuned:
-        return effect(inspection, column)
+        # A text's words can be read, where its runs of characters cannot.
+        views = [table.view for table in inspection.effect_tables(column, _MOST_VALUES)]
+        return effect(inspection, column, views.index("words") if "words" in views else 0)
     names, table, is_gaussian = inspection.likelihood_table(column, _MOST_VALUES)
     if is_gaussian and table[1].all():
         grid = np.linspace((table[0] - 3 * table[1]).min(), (table[0] + 3 * table[1]).max(), 200)

@@ -13,15 +13,15 @@ from naively.analysis.inspection import Inspection
 from naively.columns.reading import Kind
 from naively.display import number, one_line
 
-_MOST_PLOTS, _MOST_PAIRS, _MOST_COLUMNS = 24, 6, 200
+_MOST_PLOTS, _MOST_PAIRS, _MOST_COLUMNS, _JOINS_SHOWN = 24, 6, 200, 10
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 72rem; margin: 0 auto; padding: 1rem 1.2rem; }
 h1, td, b { overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; border-bottom: 1px solid #e5e7eb; }
 .cards, .plots { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; margin: 1rem 0; }
-.cards div { background: #f3f4f6; border-radius: 8px; padding: .6rem 1rem; } .cards b { display: block; font-size: 1.4rem; }
+.cards { gap: .6rem; } .cards div { flex: 1 1 auto; font-size: .85rem; background: #f3f4f6; border-radius: 8px; padding: .5rem .8rem; } .cards b { display: block; font-size: 1.4rem; }
 .plots div, .scroll, article { max-width: 100%; overflow-x: auto; } img { max-width: 100%; } img.large { min-width: 60rem; }
 table { border-collapse: collapse; } th, td { text-align: left; padding: .2rem .7rem .2rem 0; vertical-align: baseline; }
-td { min-width: 3.5rem; } .scroll td { border-top: 1px solid #e5e7eb; min-width: 5rem; }
+td { min-width: 3.5rem; } .scroll td { border-top: 1px solid #e5e7eb; min-width: 4rem; }
 article { border: 1px solid #e5e7eb; border-radius: 8px; padding: 0 1rem 1rem; margin: 1rem 0; }
 """
 
@@ -78,11 +78,13 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
     yield _plots((plots.likelihoods(inspection, name), f"what {name} shows") for name in names)
     if joins := inspection.join_records:
         yield "<h2>Columns that matter together</h2>"
-        yield _table(
-            ["Join", "Importance"], ([one["join"], f"{one['importance']:.2f}"] for one in joins[:_MOST_COLUMNS])
-        )
-        pairs = [one["join"] for one in joins if len(one["columns"]) == 2][:_MOST_PAIRS]
-        yield _plots((plots.effect(inspection, name), f"what {name} shows") for name in pairs)
+        rows = [[one["join"], f"{one['importance']:.2f}"] for one in joins[:_MOST_COLUMNS]]
+        yield _table(["Join", "Importance"], rows[:_JOINS_SHOWN])
+        if rest := rows[_JOINS_SHOWN:]:
+            yield f"<details><summary>{len(rest)} more</summary>{_table(['Join', 'Importance'], rest)}</details>"
+        if pairs := [one["join"] for one in joins if len(one["columns"]) == 2][:_MOST_PAIRS]:
+            yield "<p>What a pair adds to the effects of its two columns. A grey combination was never seen.</p>"
+            yield _plots((plots.effect(inspection, name), f"what {name} shows") for name in pairs)
     yield f"<details><summary>The recipe of weights</summary>{_table(*inspection.column_table(_MOST_COLUMNS, True))}</details>"
     telling = inspection.telling_by_class()
     yield "<h2>Classes, and their most telling words and values</h2>"

@@ -60,7 +60,7 @@ def _leaks(model: Model, n_rows: float) -> Iterator[Name]:
     needed = weights.sum() - _LEAK * others
     for part, tally in zip(model.schema.parts, model.tallies, strict=True):
         if isinstance(tally, Moments):
-            yield from (part.columns[at] for at in np.flatnonzero(_are_parted(tally, weights, needed)))
+            yield from (part.columns[at] for at in np.flatnonzero(_are_parted(tally, weights, needed)).tolist())
         elif isinstance(tally, Histogram | Counts) and part.kind not in (Kind.TEXT, Kind.COUNTS):
             right, n_rules = _best_rules(tally)
             right += (weights - tally.class_sizes()).max()
