@@ -51,10 +51,6 @@ def test_each_kind_of_change_is_measured(model):
 
 
 def test_a_stored_model_and_several_files_give_the_same(model, run):
-    from naively.cli.app import app
-    from naively.cli.drift import drift
-
-    app.add_command(drift)
     new = orders(1, 900).assign(price=3.0)
     model.save("orders.naively")
     new[:300].to_csv("a.csv", index=False)

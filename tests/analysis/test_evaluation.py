@@ -13,7 +13,7 @@ import pytest
 from known import mixed_table
 from sklearn import metrics
 
-from naively import NaiveBayes, Notice
+from naively import NaiveBayes, Notice, plots
 
 
 def test_the_figures_agree_with_scikit_learn():
@@ -33,6 +33,13 @@ def test_the_figures_agree_with_scikit_learn():
     y[:50] = "elk"
     with pytest.warns(Notice, match="50 rows count as errors"):
         assert model.evaluate(X, y).to_dict()["accuracy"] == pytest.approx((answers == y).mean())
+
+
+def test_a_pair_is_drawn_with_round_edges():
+    X = pd.DataFrame({"adults": [0, 1, 2] * 200, "room": ["a", "b"] * 300})
+    model = NaiveBayes(joins=[("adults", "room")]).fit(X, (X.adults == 1) ^ (X.room == "a"))
+    axes = plots.effect(model.inspect(), ("adults", "room")).axes[0]
+    assert "0.5 to 1.5" in [tick.get_text() for tick in axes.get_xticklabels() + axes.get_yticklabels()]
 
 
 def test_cross_validation_never_scores_a_row_that_it_learned(run, examples):

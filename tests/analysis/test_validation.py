@@ -39,6 +39,12 @@ def test_time_learns_only_from_the_past_in_any_order_of_rows(run):
     assert (found.rows, found.to_dict()["accuracy"]) == (200, 0.5)
 
 
+def test_months_are_in_order_as_numbers():
+    months = [f"2024-{month}" for month in (9, 10, 11) for _ in range(10)] + [None]
+    found = NaiveBayes(tune=False).cross_validate([["a"]] * 31, ["x"] * 10 + ["y"] * 21, time=months, folds=2)
+    assert found.confusion[0].sum() == 0 and found.rows == 20
+
+
 def test_a_class_and_a_column_may_begin_late():
     X = pd.DataFrame({"t": np.arange(300.0), "late": np.where(np.arange(300) < 200, np.nan, 1), "c": ["a", "b"] * 150})
     y = np.where(X.t >= 250, "new", X.c)

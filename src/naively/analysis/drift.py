@@ -24,6 +24,8 @@ _GAP, _UNSEEN = -2, -1
 _MOST_LISTED = 60
 # Beyond these, two sums of the same numbers differ by rounding.
 _DIGITS = 12
+# Words come in bursts; far more so where every repeat counts than where each counts once a row.
+_BURST, _BURST_ONCE = 8, 1.5
 
 
 class _Finding(NamedTuple):
@@ -91,7 +93,9 @@ class _Tokens:
             return
         rows, is_seen = (self._old_rows, self._new_rows), self._old > 0
         unseen = self._unseen + self._new[~is_seen].sum()
-        shift = shift_of_values(self._old, self._new * is_seen, unseen, rows)
+        shift = shift_of_values(
+            self._old, self._new * is_seen, unseen, rows, _BURST_ONCE if self._values.is_binary else _BURST
+        )
         name = columns[0] if kind is Kind.TEXT else f"{len(columns):,} columns"
         present = rows if kind is Kind.TEXT else (math.nan, math.nan)
         yield _Finding(name, present, shift, unseen / (self._unseen + self._new.sum() or 1))

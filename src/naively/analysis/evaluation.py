@@ -200,11 +200,15 @@ class Evaluation:
         rows = [[f"{threshold:.2f}", *map(_formatted, rest)] for threshold, *rest in map(dict.values, records)]
         return meaning, [name.capitalize() for name in records[0]], rows
 
+    @property
+    def _unit(self) -> str:
+        return "Rows" if self.pairs.total() == self.rows else "Weight"
+
     def _confusion_lines(self) -> list[str]:
         if len(self.classes) > _WIDEST_MATRIX:
             worst = [(a, b, count) for (a, b), count in self.pairs.most_common() if 0 <= a != b][:_WIDEST_MATRIX]
             rows = [[self.classes[a], self.classes[b], number(count)] for a, b, count in worst]
-            return text_table(rows, ["Commonest confusions: true", "Predicted", "Rows"])
+            return text_table(rows, ["Commonest confusions: true", "Predicted", self._unit])
         heads = names = self.classes
         # Long names would make the matrix too wide, so its columns then go by number.
         if sum(len(str(label)) for label in self.classes) > _WIDEST_HEADS:
@@ -219,7 +223,7 @@ class Evaluation:
         meaning, header, thresholds = self.threshold_table()
         tables = [
             text_table(self.headlines(self.to_dict())),
-            text_table(classes, ["Class", "Rows", "Precision", "Recall", "F1"]),
+            text_table(classes, ["Class", self._unit, "Precision", "Recall", "F1"]),
             self._confusion_lines(),
             [meaning, *text_table(thresholds, header)],
         ]

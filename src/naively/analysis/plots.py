@@ -1,6 +1,7 @@
 """Pictures of a model and of its results, as Matplotlib figures."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +29,9 @@ _MOST_VALUES, _MOST_POINTS, _MOST_IN_PAIR = 15, 512, 25
 # The share of the rows at each end of a number that its axis may leave out.
 _TAIL = 0.005
 # In inches. Two fit side by side in the report.
-_WIDTH = 5.2
+_WIDTH, _PAIR_WIDTH = 5.2, 5.8
+# An edge sits just off the middle of two values, as 0.499987 does, and is within this share of a round number.
+_OFF_MIDDLE = 3e-5
 _MOST_CURVES, _MOST_NUMBERED = 100, 25
 # Beyond so many characters, the labels of an axis are turned upright.
 _WIDEST_TICKS = 24
@@ -163,7 +166,7 @@ def _bars(title: str, names: Any, table: Array, series: Any) -> Figure:
     axes.set_yticks(range(len(names)), _labels(names), fontsize=8)
     axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
     if len(series) > 1:
-        figure.legend(bars, _labels(series), loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+        figure.legend(bars, _labels(series), loc="outside lower center", ncols=2, fontsize=8, frameon=False)
     return figure
 
 
@@ -198,17 +201,31 @@ def effect(inspection: Inspection, column: Name | Sequence[Name], term: int = 0)
     return figure
 
 
+def _brief(name: str) -> str:
+    """The name of a range, short enough for an axis."""
+
+    def rounded(edge: re.Match[str]) -> str:
+        near = float(f"{float(edge[0]):.4g}")
+        return number(near) if abs(near - float(edge[0])) <= _OFF_MIDDLE * near else edge[0]
+
+    is_range = re.fullmatch(r"(under )?[-\d.]+( to under [-\d.]+| and over)?", name) and " " in name
+    return re.sub(r"\d+\.\d+", rounded, name).replace(" to under ", " to ") if is_range else name
+
+
 def _pair(title: str, rows: list[str], columns: list[str], log_odds: Array, label: Any) -> Figure:
     """Of the values that were seen with the most others. A combination that was never seen is grey."""
     down, across = (np.sort(np.argsort(np.isnan(log_odds).sum(axis), kind="stable")[:_MOST_IN_PAIR]) for axis in (1, 0))
     shown = log_odds[np.ix_(down, across)]
-    figure, axes = _heat_map(title, shown, [rows[at] for at in down], [columns[at] for at in across])
+    figure, axes = _heat_map(title, shown, [_brief(rows[at]) for at in down], [_brief(columns[at]) for at in across])
     image, reach = axes.images[0], np.nanmax(np.abs(shown), initial=0) or 1
     image.set(
         cmap=LinearSegmentedColormap.from_list("", [_ORANGE, "white", _BLUE]).with_extremes(bad="#e5e7eb"),
         clim=(-reach, reach),
     )
-    figure.set_figwidth(_WIDTH)
+    figure.set_figwidth(_PAIR_WIDTH)
+    # Over the axes, a long title would run off the figure.
+    figure.suptitle(axes.get_title("left"), x=0, ha="left")
+    axes.set_title("", loc="left")
     figure.colorbar(image, label=f"Log-odds of {_labels([label])[0]}")
     names = _labels(title.split(TIMES, 1))
     axes.set(ylabel=names[0], xlabel=names[1])

@@ -22,6 +22,7 @@ h1, td, b { overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; border-bottom: 1
 .plots div, .scroll, article { max-width: 100%; overflow-x: auto; } img { max-width: 100%; } img.large { min-width: 60rem; }
 table { border-collapse: collapse; } th, td { text-align: left; padding: .2rem .7rem .2rem 0; vertical-align: baseline; }
 td { min-width: 3.5rem; } .scroll td { border-top: 1px solid #e5e7eb; min-width: 4rem; }
+.scroll td:first-child { min-width: 7rem; } .scroll td:nth-child(2) { white-space: nowrap; }
 article { border: 1px solid #e5e7eb; border-radius: 8px; padding: 0 1rem 1rem; margin: 1rem 0; }
 """
 

@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from naively.arrays import ONES, Array, frozen, grown
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.kinds import infer_kind
 from naively.columns.labels import Labels, encode_labels
-from naively.columns.reading import Kind, read
+from naively.columns.reading import Kind, floats, read, spelled
 from naively.columns.table import Name, Reading, Table
 from naively.display import number, spell_date
 from naively.errors import InputError
@@ -22,6 +24,8 @@ from naively.tallies import Histogram
 from naively.workflows.examples import Examples, find_column
 
 FOLDS = 5
+# A month, week or quarter, such as 2024-03 or 2024Q1. It is read as the number 2024.03 or 2024.01.
+_PERIOD, _PARTS = r"^\s*(?P<year>\d{4})(?:[-/ ]?[MQWmqw]|[-/])(?P<part>\d\d?)\s*$", 100
 
 
 class RandomFolds:
@@ -107,9 +111,10 @@ class TimeFolds(_ByColumn):
         if table.column(name).null_count == table.n_rows:
             return np.full((table.n_rows, 1), np.nan)
         if self._kind is None:
-            if (kind := infer_kind(table, name, has_family=True)) not in (Kind.DATE, Kind.NUMBER):
-                raise table.fault(name, 0, "times must be dates or numbers, so that they have an order.")
-            self._kind = Kind(kind)
+            kind = infer_kind(table, name, has_family=True)
+            self._kind = Kind(kind) if kind in (Kind.DATE, Kind.NUMBER) else Kind.CATEGORY
+        if self._kind is Kind.CATEGORY:
+            return _periods(table, name)
         # Every batch must be read in one order of day and month.
         table = replace(table, readings={name: self._reading})
         times: Array = read(table, [name], self._kind)
@@ -138,6 +143,15 @@ class TimeFolds(_ByColumn):
 
     def trains(self, folds: Array, fold: int) -> Array:
         return np.flatnonzero(folds < fold)
+
+
+def _periods(table: Table, name: Name) -> Array:
+    cells = spelled(table.column(name))
+    found = pc.extract_regex(cells, _PERIOD)
+    if (row := pc.index(pc.and_(found.is_null(), cells.is_valid()), True).as_py()) >= 0:
+        raise table.fault(name, row, f'"{cells[row]}" is no time. Give dates, numbers, or periods such as 2024-03.')
+    year, part = (floats(field.cast(pa.float64())) for field in found.flatten())
+    return (year + part / _PARTS)[:, None]
 
 
 def folds_for(n_folds: int, group: str | Table | None, time: str | Table | None) -> RandomFolds:
