@@ -49,11 +49,6 @@ class Labels:
         return totals
 
     @cached_property
-    def distinct_weights(self) -> tuple[Array, Array]:
-        """The different weights, and each row's place among them."""
-        return np.unique(self.weights, return_inverse=True)
-
-    @cached_property
     def order(self) -> Array:
         """The rows, with each class kept together."""
         sizes = np.bincount(self.codes, minlength=self.n_classes)

@@ -132,6 +132,7 @@ class Family(ABC):
 
 
 def check_amount(option: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value) or value < 0:
+    is_number = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    if not is_number or not math.isfinite(value) or value < 0:
         raise InputError(f"{option} is {value!r}. Give a number from 0 up.")
     return float(value)

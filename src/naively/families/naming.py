@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any
 
 from naively import families
@@ -35,13 +36,23 @@ def as_family(given: Any) -> Family | None:
 def make_family(name: str, options: Mapping[str, Any], among: Mapping[str, type[Family]] = FAMILIES) -> Family:
     if name not in among:
         raise InputError(f'There is no family called "{name}". {suggest(name, [*FAMILIES, IGNORE])}')
-    allowed = [field.name for field in fields(among[name])]
-    for option in options:
+    kind = among[name]
+    # A wide model has thousands of parts with a few families between them.
+    if all(isinstance(value, str | float) for value in options.values()):
+        return _made_once(kind, *options.items())
+    return _made(kind, *options.items())
+
+
+def _made(kind: type[Family], *options: tuple[str, Any]) -> Family:
+    allowed = [field.name for field in fields(kind)]
+    for option, _ in options:
         if option not in allowed:
-            raise InputError(
-                f'"{name}" has no option "{option}". {suggest(option, allowed) if allowed else "It has none."}'
-            )
-    return among[name](**options)
+            hint = suggest(option, allowed) if allowed else "It has none."
+            raise InputError(f'"{kind.name}" has no option "{option}". {hint}')
+    return kind(**dict(options))
+
+
+_made_once = lru_cache(_made)
 
 
 class _BareWords(ast.NodeTransformer):

@@ -13,8 +13,6 @@ from naively.kernels.instructions import add_four, prefetch
 _DOUBT = 2.0
 # Added to a row's squared length, so that a row of weak tokens stays weak.
 _SHORTEST = 0.25
-# A Gaussian's tails are rarely true, so its evidence is held within this.
-_MOST_EVIDENCE = 10.0
 
 
 @inline
@@ -103,49 +101,3 @@ def hold_out_tokens(
             scores[row, label, level], own_sums[level] = own_sums[level], 0.0
             for other in range(scores.shape[1]):
                 scores[row, other, level] *= scale
-
-
-@kernel
-def read_gaussians(values: Array, removed: Array, summary: Array, pooling: float, evidences: Array) -> None:
-    """Write each standardised value's evidence for each class, under the pooled variance and under the class's own.
-
-    `summary` has each class's weight, mean and scatter. `removed` is taken out first: a row for each value, or one.
-    """
-    n_classes = summary.shape[1]
-    weights, means, scatters = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    for at in range(len(values)):
-        value, everything, scatter = values[at], 0.0, 0.0
-        for label in range(n_classes):
-            amount, off = removed[min(at, len(removed) - 1), label], value - summary[1, label]
-            left = summary[0, label] - amount if summary[0, label] > amount * (1 + 1e-9) else 0.0
-            weights[label], means[label] = left, summary[1, label] - (amount * off / left if left else 0.0)
-            scatters[label] = max(summary[2, label] - amount * off * (value - means[label]), 0.0) if left else 0.0
-            everything, scatter = everything + left, scatter + scatters[label]
-        pooled = (scatter / everything if everything else 0.0) + 1e-3
-        for component in range(2):
-            best, total = -np.inf, 0.0
-            for label in range(n_classes):
-                variance = (scatters[label] + pooling * pooled) / (weights[label] + pooling) if component else pooled
-                log = -0.5 * ((value - means[label]) ** 2 / variance + (np.log(variance) if component else 0.0))
-                evidences[component, at, label], best = log, max(best, log) if weights[label] else best
-            for label in range(n_classes):
-                total += weights[label] * np.exp(evidences[component, at, label] - best) if weights[label] else 0.0
-            overall = best + np.log(total / everything)
-            for label in range(n_classes):
-                evidence = min(max(evidences[component, at, label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
-                evidences[component, at, label] = evidence if weights[label] else 0.0
-
-
-@kernel
-def blur(table: Array, kept: Array, blurred: Array) -> None:
-    """Give each row of a table a share of every other: the product of `kept` over the gaps between them."""
-    rows, width = table.shape
-    for label in range(width):
-        carried = 0.0
-        for row in range(rows):
-            carried = (carried * kept[row - 1] if row else 0.0) + table[row, label]
-            blurred[row, label] = carried
-        carried = 0.0
-        for row in range(rows - 2, -1, -1):
-            carried = (carried + table[row + 1, label]) * kept[row]
-            blurred[row, label] += carried

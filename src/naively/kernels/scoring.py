@@ -11,7 +11,7 @@ from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, ad
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
 SPILL = 7
-_TILE = 256
+_TILE, _IN_STEP = 256, 32
 _FAR_BELOW = -1e300
 
 
@@ -36,6 +36,27 @@ def add_stairs(columns: Array, starts: Array, edges: Array, table: Array, scores
             code = uint64(gap if codes[row] < 0 else first + codes[row])
             for label in range(table.shape[1]):
                 scores[row, label] += table[code, label]
+
+
+@kernel
+def add_stairs_of_row(values: Array, starts: Array, edges: Array, table: Array, scores: Array) -> None:
+    """`add_stairs` for one row. The searches of many columns advance in step, so that their loads overlap."""
+    codes, widths = np.empty(_IN_STEP, np.int64), np.empty(_IN_STEP, np.int64)
+    for first in range(0, len(values), _IN_STEP):
+        size, widest = min(_IN_STEP, len(values) - first), 0
+        for at in range(size):
+            codes[at], widths[at] = starts[first + at], starts[first + at + 1] - starts[first + at] - 1
+            widest = max(widest, widths[at])
+        while widest > 1:
+            widest -= widest >> 1
+            for at in range(size):
+                half = widths[at] >> 1
+                codes[at] += half * (edges[uint64(codes[at] + max(half - 1, 0))] <= values[first + at])
+                widths[at] -= half
+        for at in range(size):
+            code = uint64(starts[first + at + 1] - 1 if np.isnan(values[first + at]) else codes[at])
+            for label in range(table.shape[1]):
+                scores[label] += table[code, label]
 
 
 @arithmetic_kernel

@@ -22,6 +22,8 @@ _SWEEPS = 2
 
 def purified(terms: Sequence[Term]) -> list[Term]:
     """The same terms, in the same order."""
+    if not any(isinstance(term, JoinTerm) for term in terms):
+        return list(terms)
     result, moved = list(terms), dict[Axis, Array]()
     tables: dict[Source, list[int]] = defaultdict(list)
     for place, term in enumerate(terms):

@@ -9,7 +9,7 @@ import numpy as np
 
 from naively.arrays import Array, frozen, safe_ratio
 from naively.bags.bag import Bag
-from naively.kernels.scoring import add_lookups, add_stairs
+from naively.kernels.scoring import add_lookups, add_stairs, add_stairs_of_row
 from naively.scoring.bag_weights import BagWeights
 from naively.scoring.encoders import Bins, Encoder
 from naively.scoring.term import Effect, RowEvidence, Term, evenly_by_weight, size_of
@@ -109,6 +109,9 @@ class Stairs:
         self.terms = [replace(term, scores=scores) for term, scores in zip(terms, own, strict=True)]
 
     def add_scores(self, data: Array, rows: slice, scores: Array) -> None:
+        if len(scores) == 1:
+            add_stairs_of_row(frozen(data[rows.start], np.float64), self._starts, self._edges, self._scores, scores[0])
+            return
         # A few columns at a time, so that turning them on their side stays in the cache.
         for first in range(0, data.shape[1], step := 1 + _CELLS_A_PIECE // len(scores)):
             columns = frozen(data[rows, first : first + step].T, np.float64)

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
-from naively.families.blended.lookup import BlendedLookup, evidence
+from naively.families.blended.lookup import BlendedLookup, read_counts
 from naively.families.categorical import count_categories, restore_categories
 from naively.families.working import Counted, Values
 from naively.kernels.blending import lift
@@ -47,30 +47,35 @@ class BlendedCategories(BlendedLookup):
     def key_totals(self, tally: Counts) -> Array:
         return tally.cells.key_totals
 
-    def shape(self, tally: Counts) -> tuple[int, Array]:
-        return tally.n_keys, tally.cells.class_totals(tally.n_classes)
+    def n_keys(self, tally: Counts) -> int:
+        return tally.n_keys
 
-    def is_seen(self, tally: Counts, keys: Array, removed: Array) -> Any:
-        return (tally.cells.key_totals[keys] > removed.sum(axis=1) * (1 + 1e-9))[:, None, None]
+    def still_known(self, tally: Counts, keys: Array, amounts: Array) -> Array:
+        return np.where(np.append(tally.cells.key_totals, np.inf)[keys] > amounts * (1 + 1e-9), keys, -1)
 
     def _shrinks(self, n_classes: int) -> Any:
         return self.smoothing(np.array([self.shrink, _LIGHT, _HEAVY]), n_classes)
 
-    def readings(self, tally: Counts, keys: Array, removed: Array) -> list[Array]:
-        counts = np.maximum(tally.cells.rows_of(keys, tally.n_classes) - removed, 0)
-        totals = np.maximum(self.shape(tally)[1] - removed, 0)
-        return [evidence(counts, totals, shrink) for shrink in self._shrinks(tally.n_classes)]
+    def read(self, tally: Counts, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
+        table, rows = (
+            tally.cells.rows_of(np.maximum(keys, 0), tally.n_classes),
+            np.where(keys < 0, -1, np.arange(len(keys))),
+        )
+        read_counts(
+            table, tally.class_sizes(), frozen(rows, np.int32), cases, self._shrinks(tally.n_classes), 0, features
+        )
 
     def scores_by_key(self, tally: Counts, weights: Array) -> Array | BagWeights:
         if tally.n_keys * tally.n_classes <= MOST_CELLS:
             return super().scores_by_key(tally, weights)
         # The same evidence as cells, over three baselines: the key's own rarity, being present, and being a gap.
-        cells, (n_keys, totals), shrinks = tally.cells, self.shape(tally), self._shrinks(tally.n_classes)
+        cells, n_keys, totals = tally.cells, tally.n_keys, tally.class_sizes()
+        shrinks = self._shrinks(tally.n_classes)
         lifts = lift(cells.counts[:, None], shrinks * (totals / totals.sum())[cells.classes, None]) @ weights[:-1]
         strengths = np.zeros((n_keys + 1, 3))
         strengths[:-1, 0] = lift(cells.key_totals[:, None], shrinks) @ weights[:-1]
         strengths[:-1, 1] = strengths[-1, 2] = 1
-        gaps = weights[-1] * self._features(tally, np.array([0, n_keys]), np.zeros((2, tally.n_classes)))[..., -1]
+        gaps = self._scores(tally, np.array([0, n_keys]), np.append(np.zeros(len(shrinks)), weights[-1]))
         indptr, baselines = np.append(cells.indptr, len(lifts)), np.vstack([-1.0 * (totals > 0), gaps])
         return BagWeights.of(indptr, cells.classes, lifts, strengths, baselines)
 

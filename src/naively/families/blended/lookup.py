@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from naively.arrays import Array, safe_ratio
+from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.families.family import Family, check_amount
-from naively.kernels.blending import lift
+from naively.kernels import lookups
 from naively.scoring.bag_weights import BagWeights
 from naively.scoring.encoders import Encoder
 from naively.scoring.table import TableTerm
@@ -19,16 +19,15 @@ from naively.tallies.tally import require
 # Rows' worth of smoothing for the evidence of a gap.
 _GAP_SHRINK = 0.5
 _LEAST_SHRINK = 1e-9
+_SLOTS_A_CASE = 8
 
 
-def evidence(counts: Array, class_totals: Array, shrink: float) -> Array:
-    """log P(value | class) / P(value), with `shrink` rows of smoothing shared out by class size.
-
-    Classes run along the last axis. A value that was never seen, or a class with no values, gets 0.
-    """
-    shares = safe_ratio(class_totals, class_totals.sum(axis=-1, keepdims=True))
-    logs = lift(counts, shrink * np.maximum(shares, 1e-30)) - lift(counts.sum(axis=-1, keepdims=True), shrink)
-    return np.where((shares > 0) & (np.abs(logs) > 1e-12), logs, 0.0)
+def read_counts(
+    table: Array, totals: Array, keys: Array, cases: Labels, shrinks: Any, first: int, features: Array
+) -> None:
+    lookups.read_counts(
+        frozen(table), frozen(totals), keys, cases.codes, cases.weights, np.array(shrinks, float), first, features
+    )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -54,20 +53,19 @@ class BlendedLookup(Family):
         """What gives each value its key."""
 
     @abstractmethod
-    def shape(self, tally: Any) -> tuple[int, Array]:
-        """The number of keys, and each class's total."""
+    def n_keys(self, tally: Any) -> int: ...
 
     @abstractmethod
     def key_totals(self, tally: Any) -> Array:
         """The weight of the rows that have each key."""
 
     @abstractmethod
-    def readings(self, tally: Any, keys: Array, removed: Array) -> list[Array]:
-        """Each component's (keys, classes) evidence, with the (keys, classes) amounts in `removed` taken out first."""
+    def read(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
+        """Write the evidence of at least the wanted components, but for gaps, with each case's weight left out."""
 
-    def is_seen(self, tally: Any, keys: Array, removed: Array) -> Any:
-        """Whether each key would still be known, shaped to multiply its features."""
-        return True
+    def still_known(self, tally: Any, keys: Array, amounts: Array) -> Array:
+        """The keys, with -1 for any that would be unseen without its amount."""
+        return keys
 
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha)
@@ -79,43 +77,49 @@ class BlendedLookup(Family):
 
     def gap_table(self, tally: Any) -> Array:
         """The weight of each class's rows with a value, and without."""
-        present = self.shape(tally)[1]
-        return np.stack([present, np.where(tally.rows > present * (1 + 1e-9), tally.rows - present, 0)])
+        present = tally.class_sizes()
+        return np.array([present, np.where(tally.rows > present * (1 + 1e-9), tally.rows - present, 0)])
 
-    def _features(self, tally: Any, keys: Array, removed: Array) -> Array:
-        """The (keys, classes, features) evidence, for keys in rising order. The key after the last stands for a gap.
-
-        `removed` has a row for each key, or one for them all.
-        """
-        n_keys = self.shape(tally)[0]
+    def _features(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array) -> Array:
+        """The (cases, classes, components) evidence. The key after the last stands for a gap."""
+        n_keys = self.n_keys(tally)
         features = np.zeros((len(keys), len(tally.rows), len(self.components)))
-        values = slice(np.count_nonzero(keys < n_keys))
         if n_keys > 1:
-            # Sums over a few classes are many times faster when each class is contiguous.
-            taken = np.asfortranarray(removed[values])
-            for component, reading in enumerate(self.readings(tally, keys[values], taken)):
-                features[values, :, component] = reading
+            self.read(tally, frozen(np.where(keys < n_keys, keys, -1), np.int32), cases, is_wanted, features)
         if self.gaps:
-            counts = np.maximum(self.gap_table(tally)[(keys >= n_keys).astype(int)] - removed, 0)
-            features[..., -1] = evidence(
-                counts, np.maximum(tally.rows - removed, 0), self.smoothing(_GAP_SHRINK, len(tally.rows))
+            is_gap, shrinks = np.where(keys < 0, -1, keys == n_keys), [self.smoothing(_GAP_SHRINK, len(tally.rows))]
+            read_counts(
+                self.gap_table(tally),
+                tally.rows,
+                frozen(is_gap, np.int32),
+                cases,
+                shrinks,
+                len(is_wanted) - 1,
+                features,
             )
-        features[values] *= self.is_seen(tally, keys[values], removed[values])
         return features
 
     def held_out(self, tally: Any, data: Any, labels: Labels) -> Array:
-        # Rows that are alike in key, class and weight are worked out once.
-        amounts, amount_of = labels.distinct_weights
-        sizes = (self.shape(tally)[0] + 2, labels.n_classes, len(amounts))
         encoder = self.encoder(tally)
-        keys = encoder.keys_or_gap(data, self.shape(tally)[0]) if self.gaps else encoder.keys(data)
-        cases = np.ravel_multi_index((keys + 1, labels.codes, amount_of), sizes)
-        cases, case_of = np.unique(cases, return_inverse=True)
-        keys, classes, amount_of = np.unravel_index(cases, sizes)
-        removed = np.zeros((len(cases), labels.n_classes))
-        removed[np.arange(len(cases)), classes] = amounts[amount_of]
-        features = self._features(tally, np.maximum(keys - 1, 0), removed) * (keys > 0)[:, None, None]
-        return features.astype(np.float32).take(case_of, axis=0)
+        keys = encoder.keys_or_gap(data, self.n_keys(tally)) if self.gaps else encoder.keys(data)
+        # Rows that are alike in key, class and weight are worked out once.
+        slots = np.full(
+            1 << min(len(keys), self.n_keys(tally) * labels.n_classes * _SLOTS_A_CASE).bit_length(), -1, np.int32
+        )
+        firsts, case_of = np.empty((2, len(keys)), np.int64)
+        firsts = firsts[: lookups.find_cases(keys, labels.codes, labels.weights, slots, firsts, case_of)]
+        cases = labels[firsts]
+        keys = self.still_known(tally, keys[firsts], cases.weights)
+        return (
+            self._features(tally, keys, cases, np.ones(len(self.components), bool))
+            .astype(np.float32)
+            .take(case_of, axis=0)
+        )
+
+    def _scores(self, tally: Any, keys: Array, weights: Array) -> Array:
+        none = Labels(frozen(np.zeros(len(keys), np.int32)), len(tally.rows), frozen(np.zeros(len(keys))))
+        features = self._features(tally, keys, none, weights != 0)
+        return (features.reshape(-1, len(weights)) @ weights).reshape(features.shape[:2])
 
     def term(self, tally: Any, source: Source, weights: Array) -> TableTerm:
         rows = np.append(self.key_totals(tally), self.gap_table(tally)[1].sum())
@@ -123,5 +127,4 @@ class BlendedLookup(Family):
         return TableTerm(source=source, encoder=encoder, scores=scores, rows=rows, scores_gaps=self.gaps)
 
     def scores_by_key(self, tally: Any, weights: Array) -> Array | BagWeights:
-        features = self._features(tally, np.arange(self.shape(tally)[0] + 1), np.zeros((1, len(tally.rows))))
-        return (features.reshape(-1, len(weights)) @ weights).reshape(features.shape[:2])
+        return self._scores(tally, np.arange(self.n_keys(tally) + 1), weights)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from naively.arrays import Array, frozen, safe_ratio
+from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.families.binned import Binned, histogram_of
-from naively.families.blended.lookup import BlendedLookup, evidence
+from naively.families.blended.lookup import BlendedLookup, read_counts
 from naively.families.family import check_amount
 from naively.families.working import Values
-from naively.kernels import blending
+from naively.kernels import lookups
 from naively.scoring.encoders import Bins, Encoder
 from naively.tallies import Histogram
 from naively.tallies.histogram import edges_between
@@ -20,6 +20,7 @@ from naively.tallies.histogram import edges_between
 _RANGES_SHOWN = 10
 # Rows' worth of the pooled variance in each class's own.
 _POOLING = 3.0
+_FIRST_GAUSSIAN = 2
 
 
 def row_sums(table: Array) -> Array:
@@ -30,10 +31,7 @@ def row_sums(table: Array) -> Array:
 def blurred(table: Array, blur: float) -> Array:
     if not blur:
         return table
-    # Distance is half in rows and half in distinct values: no unit can change it, and a common value stands apart.
-    sizes = row_sums(table)
-    gaps = (sizes[:-1] + sizes[1:]) / (4 * sizes.sum()) + 0.5 / len(sizes)
-    blending.blur(frozen(table), np.exp(-gaps / blur), result := np.empty_like(table))
+    lookups.blur(frozen(table), float(blur), result := np.empty_like(table))
     return result
 
 
@@ -72,27 +70,16 @@ class BlendedNumbers(BlendedLookup):
     def key_totals(self, tally: Histogram) -> Array:
         return row_sums(tally.table)
 
-    def shape(self, tally: Histogram) -> tuple[int, Array]:
-        return len(tally.knots), tally.class_sizes()
+    def n_keys(self, tally: Histogram) -> int:
+        return len(tally.knots)
 
-    def readings(self, tally: Histogram, keys: Array, removed: Array) -> list[Array]:
-        totals = np.maximum(tally.class_sizes() - removed, 0)
-        tables = (blurred(tally.table, self.blur), self.shrink), (tally.table, self.sharp_shrink)
-        bins = [
-            evidence(np.maximum(table.T.take(keys, 1).T - removed, 0), totals, self.smoothing(shrink, len(tally.rows)))
-            for table, shrink in tables
-        ]
-        return [*bins, *_gaussians(tally, keys, removed, _POOLING * self.unit)]
-
-
-def _gaussians(tally: Histogram, keys: Array, removed: Array, pooling: float) -> Array:
-    """The evidence of normal curves with one variance for all classes, and with each class's own."""
-    table, sizes, weights = tally.table, row_sums(tally.table), tally.class_sizes()
-    values = (tally.knots - tally.knots[0]) / (tally.knots[-1] - tally.knots[0])
-    values -= values @ sizes / weights.sum()
-    values /= np.sqrt(values**2 @ sizes / weights.sum()) or 1.0
-    means = safe_ratio(values @ table, weights)
-    scatters = ((values - means[:, None]) ** 2 * table.T).sum(axis=1)
-    evidences = np.empty((2, len(keys), len(weights)))
-    blending.read_gaussians(values[keys], frozen(removed), np.array([weights, means, scatters]), pooling, evidences)
-    return evidences
+    def read(self, tally: Histogram, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
+        values, summary = np.empty(len(tally.knots)), np.zeros((3, len(tally.rows)))
+        lookups.summarise_knots(frozen(tally.knots), frozen(tally.table), values, summary)
+        for component, (blur, shrink) in enumerate([(self.blur, self.shrink), (0.0, self.sharp_shrink)]):
+            if is_wanted[component]:
+                shrinks = [self.smoothing(shrink, len(tally.rows))]
+                read_counts(blurred(tally.table, blur), summary[0], keys, cases, shrinks, component, features)
+        for component, pooling in enumerate([np.inf, _POOLING * self.unit], _FIRST_GAUSSIAN):
+            if is_wanted[component]:
+                lookups.read_gaussian(values, summary, keys, cases.codes, cases.weights, pooling, component, features)

@@ -1,0 +1,169 @@
+"""The evidence of numbers and categories, for some cases: each a key, and an amount of one class to leave out.
+
+Each kernel writes some components of the (cases, classes, components) features, and passes over a negative key.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from naively.arrays import Array
+from naively.kernels.compiler import arithmetic_kernel, kernel
+
+# A Gaussian's tails are rarely true, so its evidence is held within this.
+_MOST_EVIDENCE = 10.0
+# Added to the pooled variance of standardised values.
+_LEAST_VARIANCE = 1e-3
+# What is left of a weight, or of a logarithm, is rounding below these.
+_ROUNDING, _NO_EVIDENCE = 1e-9, 1e-12
+_GOLDEN = uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def find_cases(keys: Array, labels: Array, amounts: Array, slots: Array, firsts: Array, case_of: Array) -> int:
+    """List the first row of each case, write each row's case, and return how many there are.
+
+    `slots` is -1, and a power of two long. A case that loses its slot is listed again, which costs only time.
+    """
+    n_cases = 0
+    for row in range(len(keys)):
+        slot = (((uint64(keys[row]) * _GOLDEN + uint64(labels[row])) * _GOLDEN) >> uint64(40)) & uint64(len(slots) - 1)
+        first = firsts[slots[slot]] if slots[slot] >= 0 else row
+        if first == row or keys[first] != keys[row] or labels[first] != labels[row] or amounts[first] != amounts[row]:
+            slots[slot], firsts[n_cases] = n_cases, row
+            n_cases += 1
+        case_of[row] = slots[slot]
+    return n_cases
+
+
+@arithmetic_kernel
+def read_counts(
+    table: Array, totals: Array, keys: Array, labels: Array, amounts: Array, shrinks: Array, first: int, features: Array
+) -> None:
+    """log P(value | class) / P(value), with each of `shrinks` shared out by class size, from component `first` on.
+
+    A value that was never seen, or a class with no values, gets 0.
+    """
+    for case in range(len(keys)):
+        key, own, amount = keys[case], labels[case], amounts[case]
+        if key < 0:
+            continue
+        everything = seen = 0.0
+        for label in range(len(totals)):
+            everything += max(totals[label] - amount * (label == own), 0.0)
+            seen += max(table[key, label] - amount * (label == own), 0.0)
+        for level in range(len(shrinks)):
+            unseen = shrinks[level] / (shrinks[level] + seen)
+            log_unseen = np.log(unseen)
+            for label in range(len(totals)):
+                total, count = totals[label] - amount * (label == own), table[key, label] - amount * (label == own)
+                if total > 0:
+                    log = (
+                        np.log(unseen * (1 + count * everything / (shrinks[level] * total)))
+                        if count > 0
+                        else log_unseen
+                    )
+                    features[case, label, first + level] = log if abs(log) > _NO_EVIDENCE else 0.0
+
+
+@kernel
+def summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -> None:
+    """Write the knots as standard scores, and add each class's weight, mean and scatter of those to `summary`."""
+    everything = centre = spread = 0.0
+    for knot in range(len(knots)):
+        values[knot] = (knots[knot] - knots[0]) / (knots[-1] - knots[0])
+        for label in range(table.shape[1]):
+            everything += table[knot, label]
+            centre += table[knot, label] * values[knot]
+    for knot in range(len(knots)):
+        values[knot] -= centre / everything
+        for label in range(table.shape[1]):
+            spread += table[knot, label] * values[knot] ** 2
+    scale = np.sqrt(spread / everything) if spread else 1.0
+    for knot in range(len(knots)):
+        values[knot] /= scale
+        for label in range(table.shape[1]):
+            summary[0, label] += table[knot, label]
+            summary[1, label] += table[knot, label] * values[knot]
+    for label in range(table.shape[1]):
+        summary[1, label] /= summary[0, label] if summary[0, label] else 1.0
+        for knot in range(len(knots)):
+            summary[2, label] += table[knot, label] * (values[knot] - summary[1, label]) ** 2
+
+
+@arithmetic_kernel
+def read_gaussian(
+    values: Array,
+    summary: Array,
+    keys: Array,
+    labels: Array,
+    amounts: Array,
+    pooling: float,
+    component: int,
+    features: Array,
+) -> None:
+    """The evidence of normal curves, whose variances have `pooling` rows' worth of the pooled one; or if that is
+    infinite, are all the pooled one.
+    """
+    n_classes = summary.shape[1]
+    weights, means, logs = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
+    precisions, constants = np.empty(n_classes), np.empty(n_classes)
+    everything, is_whole = 0.0, False
+    for case in range(len(keys)):
+        if keys[case] < 0:
+            continue
+        value = values[keys[case]]
+        # The curves need working out only once while nothing is left out.
+        if amounts[case] or not is_whole:
+            everything, is_whole, scatter = 0.0, not amounts[case], 0.0
+            for label in range(n_classes):
+                amount, off = amounts[case] * (label == labels[case]), value - summary[1, label]
+                left = summary[0, label] - amount if summary[0, label] > amount * (1 + _ROUNDING) else 0.0
+                weights[label], means[label] = left, summary[1, label] - (amount * off / left if left else 0.0)
+                logs[label] = max(summary[2, label] - amount * off * (value - means[label]), 0.0) if left else 0.0
+                everything, scatter = everything + left, scatter + logs[label]
+            pooled = (scatter / everything if everything else 0.0) + _LEAST_VARIANCE
+            for label in range(n_classes):
+                precisions[label], constants[label] = 1 / pooled, 0.0
+                if pooling < np.inf:
+                    precisions[label] = (weights[label] + pooling) / (logs[label] + pooling * pooled)
+                    constants[label] = np.log(precisions[label])
+        best, total = -np.inf, 0.0
+        for label in range(n_classes):
+            logs[label] = 0.5 * (constants[label] - (value - means[label]) ** 2 * precisions[label])
+            best = max(best, logs[label]) if weights[label] else best
+        for label in range(n_classes):
+            if weights[label]:
+                total += weights[label] * np.exp(logs[label] - best) if logs[label] < best else weights[label]
+        overall = best + np.log(total / everything)
+        for label in range(n_classes):
+            if weights[label]:
+                features[case, label, component] = min(max(logs[label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
+
+
+@kernel
+def blur(table: Array, width: float, blurred: Array) -> None:
+    """Give each row of a table a share of every other, which fades to 1/e over `width`.
+
+    Distance is half in counts and half in rows of the table: no unit can change it, and a common value stands apart.
+    """
+    n_rows, n_classes = table.shape
+    kept, everything = np.zeros(n_rows), 0.0
+    for row in range(n_rows):
+        for label in range(n_classes):
+            kept[row] += table[row, label]
+        everything += kept[row]
+    before, share = -1.0, 0.0
+    for row in range(n_rows - 1):
+        if kept[row] + kept[row + 1] != before:
+            before = kept[row] + kept[row + 1]
+            share = np.exp(-(before / (4 * everything) + 0.5 / n_rows) / width)
+        kept[row] = share
+    for label in range(n_classes):
+        carried = 0.0
+        for row in range(n_rows):
+            carried = (carried * kept[row - 1] if row else 0.0) + table[row, label]
+            blurred[row, label] = carried
+        carried = 0.0
+        for row in range(n_rows - 2, -1, -1):
+            carried = (carried + table[row + 1, label]) * kept[row]
+            blurred[row, label] += carried
