@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from naively import threads
 from naively.arrays import Array
 from naively.columns.reading import Kind
 from naively.families.family import Family
@@ -26,6 +27,7 @@ _MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 20_000, 1 << 24, 1 << 23
 _MOST_COUNTED_ROWS, _MOST_COUNTED_CELLS, _MOST_COUNTED_BYTES = 1 << 17, 1 << 22, 48 << 20
 _MOST_OWN, _FEWEST_TO_SHARE, _ROWS_A_COLUMN = 400, 8, 45
 _GATES = 5
+_PARTS_AT_ONCE = 16
 _LARGEST_SCORE = 1e4
 
 
@@ -140,21 +142,29 @@ def gather(
 ) -> Features:
     """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
     features = Features(score_statistics=dict(memory.score_statistics))
-    for place, (part, tally) in enumerate(zip(parts, tallies, strict=True)):
+
+    def held_out(place: int) -> tuple[Family, Array | None]:
+        part, tally = parts[place], tallies[place]
         family = with_unit(part.family, trials.row_weights.unit)
         tried = [family] if is_shared and not family.pools_columns else candidates(family, tally, trials.row_weights)
         if len(tried) > 1 and place < len(before) and memory.rows > sample.offered.sum():
             tried = [before[place]]
-        family, scores = tried[0], None
-        if len(trials.rows) and part.source in sample.data:
-            data = sample.data[part.source]
-            family, scores = _best(
-                tried, tally, data if len(trials.rows) == len(sample) else data[trials.rows], trials, log_prior
-            )
-        if is_shared:
-            features.add_shared(part, family, scores, trials, np.exp(log_prior))
-        else:
-            features.add_own(part, family, scores)
+        if not len(trials.rows) or part.source not in sample.data:
+            return tried[0], None
+        data = sample.data[part.source]
+        return _best(tried, tally, data if len(trials.rows) == len(sample) else data[trials.rows], trials, log_prior)
+
+    # A text or a block takes all the threads for its own rows.
+    is_threaded = len(trials.rows) > threads.WORTH_MANY_CALLS and not any(part.family.pools_columns for part in parts)
+    for first in range(0, len(parts), _PARTS_AT_ONCE):
+        places = range(len(parts))[first : first + _PARTS_AT_ONCE]
+        for place, (family, scores) in zip(
+            places, threads.run(held_out, places, np.inf if is_threaded else 0), strict=True
+        ):
+            if is_shared:
+                features.add_shared(parts[place], family, scores, trials, np.exp(log_prior))
+            else:
+                features.add_own(parts[place], family, scores)
     return features
 
 

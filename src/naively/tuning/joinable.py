@@ -27,6 +27,8 @@ Joins = Literal["auto"] | Sequence[Sequence[Name]]
 
 # Of a wider table, only the columns with the most weight are searched.
 _MOST_COLUMNS = 128
+# With fewer rows than this for each column, some join always fits by luck.
+_ROWS_A_COLUMN = 4
 # The most cells times classes of a join that the user names.
 _MOST_SCORES = 1 << 22
 
@@ -57,6 +59,8 @@ class Joinable:
         ]
 
     def axes_to_search(self) -> list[Axis]:
+        if len(self.sample) < _ROWS_A_COLUMN * len(self.columns):
+            return []
         with_gaps = {part.source for part, family, _ in self.columns if family.gaps}
         axes = [
             axis

@@ -55,14 +55,18 @@ class Problem:
     def expand(self, point: Array, chances: Array, names: list[str]) -> tuple[Quadratic, Array]:
         """The loss near a point, and each row's gradient."""
         n_rows, n_classes, width = self.features.shape
-        slopes, by_class = np.empty((n_rows, len(point))), np.zeros((n_classes, width))
-        curvature = np.zeros((len(point), len(point)))
-        pieces = self._pieces()
-        roots = np.empty(((n_rows // len(pieces) + 1) * n_classes, width), np.float32)
-        for rows in pieces:
+        slopes, curvature = np.empty((n_rows, len(point))), np.zeros((len(point), len(point)))
+
+        def differentiate(rows: slice) -> Array:
+            """By each feature, then each class's bias; and by each feature."""
+            by_class = np.zeros((n_classes, width))
+            roots = np.empty(((rows.stop - rows.start) * n_classes, width), np.float32)
             given = self.features[rows], chances[rows], self.labels[rows], self.weights[rows]
             found = roots[: fitting.differentiate(*given, slopes[rows], by_class, roots)]
-            curvature[:width, :width] += found.T @ found
+            return np.concatenate([found.T @ found, by_class])
+
+        by_pair, by_class = np.split(sum(threads.run(differentiate, self._pieces()), np.zeros((1, width))), [width])
+        curvature[:width, :width] = by_pair
         if len(point) > width:
             weighted = chances * self.weights[:, None]
             # The kernel leaves out tiny terms. A little extra here keeps the whole positive definite.
@@ -74,9 +78,12 @@ class Problem:
 def side_by_side(features: Sequence[Array]) -> Array:
     """Some (rows, classes) scores as a problem's features."""
     stacked = np.empty((*features[0].shape, len(features)), np.float32)
-    # A few rows at a time, so that turning them on their side stays in the cache.
-    for rows in threads.even_slices(len(stacked), 1 + stacked.size // _CELLS_A_PIECE):
+
+    def turn(rows: slice) -> None:
+        """A few rows at a time, so that it stays in the cache."""
         stacked[rows] = np.array([scores[rows] for scores in features]).transpose(1, 2, 0)
+
+    threads.run(turn, threads.even_slices(len(stacked), 1 + stacked.size // _CELLS_A_PIECE))
     return stacked
 
 
