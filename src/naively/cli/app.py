@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 from naively import __version__
+from naively.cli.drift import drift
 from naively.cli.evaluate import evaluate, report
 from naively.cli.explain import explain
+from naively.cli.export import export
 from naively.cli.inspect import inspect
 from naively.cli.mail import mail
 from naively.cli.messages import tell
@@ -50,5 +52,5 @@ def app() -> None:
     """
 
 
-for command in (train, predict, explain, evaluate, inspect, report, update, forget, merge, mail):
+for command in (train, predict, explain, evaluate, inspect, report, update, forget, merge, drift, export, mail):
     app.add_command(command)

@@ -1,5 +1,6 @@
 """What the drop-in classes share: scikit-learn's conventions and its checks of input."""
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from naively.arrays import Array, frozen
 from naively.columns.containers import checked_csr
 from naively.columns.labels import Labels, check_weights, encode_labels
 from naively.errors import InputError
+from naively.export.formula import Formula, Step
 from naively.kernels import scoring
 from naively.scoring.driver import score_rows, to_log_probabilities, to_probabilities
 from naively.sklearn.parameters import RULES, Rule, check_parameters
@@ -37,6 +39,10 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _scorer(self, X: Any) -> Scorer:
         """From the fitted attributes as they are now, since the user may have edited or set them."""
+
+    @abstractmethod
+    def _formula(self, X: Formula) -> Formula:
+        """The same scores, for an export."""
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """scikit-learn's own validation, unless it would plainly change nothing. Callers check the values."""
@@ -115,9 +121,12 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             raise InputError("classes must be passed on the first call to partial_fit.")
         return self._learn(X, y, classes, sample_weight, is_first=not hasattr(self, "classes_"))
 
-    def _scores(self, X: Any, finish: Any = None) -> Array:
+    def _check_fitted(self) -> None:
         if not hasattr(self, "classes_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+
+    def _scores(self, X: Any, finish: Any = None) -> Array:
+        self._check_fitted()
         X = self._checked(X, reset=False)
         return score_rows((X.shape[0], len(self.classes_)), X.size, self._scorer(X), finish)
 
@@ -137,6 +146,17 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The most probable class of each row of `X`, of shape (rows,)."""
         places = self._scores(X).argmax(axis=1)
         return np.asarray(np.take(self.classes_, places))
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write a graph to `path`, from the (rows, features) float64 input `X` to `label` and `probabilities`."""
+        from naively.export.onnx import MATRIX, write_graph
+        from naively.export.terms import softmax
+
+        self._check_fitted()
+        if not hasattr(self, "n_features_in_"):
+            raise InputError("A model that was set by hand needs n_features_in_ too.")
+        scores = self._formula(Formula(Step.MATRIX, self.n_features_in_, detail=MATRIX))
+        write_graph(softmax(scores), scores, np.asarray(self.classes_), path)
 
     def _refuse_gaps(self, values: Array) -> None:
         # A sum is finite when all its terms are, and is the cheapest way to look at them all.

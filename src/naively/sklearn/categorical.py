@@ -8,6 +8,7 @@ from naively import threads
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.errors import InputError
+from naively.export.formula import Formula, Step, apply
 from naively.families.working import VANISHING
 from naively.kernels import counting, scoring
 from naively.sklearn.base import Discrete, Scorer
@@ -63,11 +64,16 @@ class CategoricalNB(Discrete):
             np.log((table + alpha) / (table + alpha).sum(axis=1, keepdims=True)) for table in self.category_count_
         ]
 
-    def _scorer(self, X: Array) -> Scorer:
+    def _tables(self, n_features: int) -> list[Array]:
+        """The (categories, classes) log-likelihoods of each feature."""
         tables = [np.asarray(logs, np.float64, order="F").T for logs in self.feature_log_prob_]
         # The kernel checks no bounds.
-        if [table.shape[1:] for table in tables] != [(len(self.classes_),)] * X.shape[1]:
+        if [table.shape[1:] for table in tables] != [(len(self.classes_),)] * n_features:
             raise InputError("feature_log_prob_ needs an array of shape (classes, categories) for each feature.")
+        return tables
+
+    def _scorer(self, X: Array) -> Scorer:
+        tables = self._tables(X.shape[1])
 
         def add(rows: slice, scores: Array) -> None:
             for codes, table in zip(self._codes(X[rows]), tables, strict=True):
@@ -75,6 +81,14 @@ class CategoricalNB(Discrete):
             scores += self.class_log_prior_
 
         return add
+
+    def _formula(self, X: Formula) -> Formula:
+        # A last row of zeros stands for every category that it never learned.
+        tables = [np.pad(table, ((0, 1), (0, 0))) for table in self._tables(X.width)]
+        unseen = np.array([len(table) - 1 for table in tables])
+        codes = X.if_above(-1, apply(Step.MINIMUM, X, unseen), unseen)
+        parts = [codes.column(place).look_up(table) for place, table in enumerate(tables)]
+        return apply(Step.SUM, *parts, np.asarray(self.class_log_prior_))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

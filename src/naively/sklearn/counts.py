@@ -13,6 +13,7 @@ from naively import threads
 from naively.arrays import ONES, Array, frozen, safe_ratio
 from naively.bags.bag import Bag, matrix_bags
 from naively.columns.labels import Labels
+from naively.export.formula import Formula
 from naively.families.working import VANISHING
 from naively.kernels import counting
 from naively.scoring.bag_weights import BagWeights, add_product
@@ -115,6 +116,11 @@ class MultinomialNB(Discrete):
 
         return add
 
+    def _formula(self, X: Formula) -> Formula:
+        weights, offset = self._linear(self._table("feature_log_prob_", X.width))
+        intercept: Array = offset + np.asarray(self._log_prior())
+        return X @ weights.T + intercept
+
     def _log_prior(self) -> Any:
         return self.class_log_prior_
 
@@ -171,6 +177,9 @@ class BernoulliNB(MultinomialNB):
             if values.ndim == 1 and values.min(initial=1) > self.binarize
             else (values > self.binarize).astype(float)
         )
+
+    def _formula(self, X: Formula) -> Formula:
+        return super()._formula(X if self.binarize is None else X.if_above(self.binarize, 1, 0))
 
     def _log_likelihoods(self) -> Array:
         return self._log_shares(self._counts, self._class_counts[:, None] + 2 * self._alpha)

@@ -7,6 +7,8 @@ import numpy as np
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.errors import InputError
+from naively.export.formula import Formula
+from naively.export.terms import parabola_scores
 from naively.families import Gaussian
 from naively.scoring.quadratic import add_parabolas, parabolas_of
 from naively.sklearn.base import DropIn, Scorer, log_of
@@ -74,6 +76,10 @@ class GaussianNB(DropIn):
             scores += log_prior
 
         return add
+
+    def _formula(self, X: Formula) -> Formula:
+        curves = _parabolas(self._table("theta_", X.width), self._table("var_", X.width))
+        return parabola_scores(X, *curves) + log_of(np.asarray(self.class_prior_))
 
 
 def _parabolas(means: Array, variances: Array) -> tuple[Array, Array]:
