@@ -12,13 +12,17 @@ from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, ad
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
 SPILL = 7
 _TILE, _IN_STEP = 256, 32
+_AHEAD, _CELLS_IN_CACHE = 32, 1 << 16
 _FAR_BELOW = -1e300
 
 
 @kernel
 def add_lookups(codes: Array, table: Array, scores: Array) -> None:
     """Add each code's row of the table. Codes outside it add nothing."""
+    is_large = table.size > _CELLS_IN_CACHE
     for row in range(len(codes)):
+        if is_large and row + _AHEAD < len(codes):
+            prefetch(table, codes[row + _AHEAD] * table.shape[1])
         code = uint64(codes[row])
         if code < uint64(table.shape[0]):
             for label in range(table.shape[1]):
