@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         Presence,
         Text,
     )
+    from naively.multilabel import MultiLabelNaiveBayes
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Gaussian",
     "InputError",
     "ModelFileError",
+    "MultiLabelNaiveBayes",
     "Multinomial",
     "NaiveBayes",
     "NaivelyError",
@@ -44,7 +46,7 @@ def __getattr__(name: str) -> object:
     if name in ("dask", "plots", "sklearn"):
         return import_module(f"naively.{name}")
     if name[:1].isupper() or name in __all__:
-        for home in ("errors", "families", "estimator"):
+        for home in ("errors", "families", "multilabel", "estimator"):
             module = import_module(f"naively.{home}")
             if hasattr(module, name) and name in (*__all__, *getattr(module, "__all__", ())):
                 globals()[name] = getattr(module, name)

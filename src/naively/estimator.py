@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,11 +26,14 @@ from naively.columns.labels import check_weights, encode_labels
 from naively.columns.table import Table
 from naively.display import ByRow
 from naively.errors import InputError, Notice
-from naively.model import forgetting, merging
+from naively.model import forgetting, tagger
 from naively.model.model import Model
 from naively.model.notes import notes_on, notes_on_leaks
 from naively.model.settings import Settings
+from naively.multilabel import MultiLabelNaiveBayes, wrap_tagger
 from naively.storage import model_file
+
+Fitted = TypeVar("Fitted", "NaiveBayes", MultiLabelNaiveBayes)
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -154,7 +157,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         batches = [Examples(table, classes[codes], weights)]
         dealer = folds_for(folds, _name_or_values(group), _name_or_values(time))
         dealer.survey(batches)
-        return cross_validate(Model(self._settings()), lambda: batches, dealer, mistakes=mistakes, positive=positive)
+        blank = Model(self._settings())
+        found: Evaluation = cross_validate(blank, lambda: batches, dealer, mistakes=mistakes, positive=positive)
+        return found
 
     def drift(self, X: Any) -> Any:
         """A frame of how each `column` of `X` differs from training, most shifted first.
@@ -318,14 +323,22 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
         warnings.warn(note, Notice, stacklevel=3)
 
 
-def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
+def merge(models: Iterable[Fitted]) -> Fitted:
     """A new model, as if it had seen the data of all these `models`. Their settings must agree."""
-    return wrap(merging.merge([model._fitted() for model in models]))
+    merged: Fitted = _front_of(tagger.merge([model._fitted() for model in models]))
+    return merged
 
 
-def load(path: str | os.PathLike[str]) -> NaiveBayes:
-    """Read the model that `save` or the command line wrote at `path`. It holds only data, and is checked first."""
-    return wrap(model_file.load(path))
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read the model that `save` or the command line wrote at `path`. It holds only data, and is checked first.
+
+    It is a `NaiveBayes` or a `MultiLabelNaiveBayes`, whichever was saved.
+    """
+    return _front_of(model_file.load(path))
+
+
+def _front_of(model: Model) -> Any:
+    return wrap_tagger(model) if isinstance(model, tagger.Tagger) else wrap(model)
 
 
 def wrap(model: Model) -> NaiveBayes:

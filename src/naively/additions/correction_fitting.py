@@ -23,7 +23,7 @@ from naively.scoring.bag_encoders import Tokens
 from naively.tallies import Counts, Tally
 
 _VIEWS = ("words", "pairs")
-_FOLDS = 4
+FOLDS = 4
 # What a shortfall from the margin costs a usual row, against the size of the weights.
 _COST = 1.5
 # No row counts for more than this many usual ones, so that a stock answer cannot drown the rest.
@@ -75,7 +75,7 @@ def fit_correction(
     places = places[scored]
     held_out = np.zeros((len(order), labels.n_classes), np.float32)
     solve = partial(rows.solve, np.isin(np.arange(len(order)), places), held_out)
-    whole, *_ = threads.run(solve, [None, *range(_FOLDS)], rows.lengths.sum() * _FOLDS)
+    whole, *_ = threads.run(solve, [None, *range(FOLDS)], rows.lengths.sum() * FOLDS)
     assert whole is not None
     cells, sums = whole
     correction = Correction(source, *_only_used(vocabulary, cells), taught.totals, sums, labels.totals)
@@ -129,8 +129,8 @@ class _Rows:
         n_rows = np.zeros(len(vocabulary))
         for _, bag in pieces:
             counting.add_up(bag.ids, frozen(np.ones(len(bag.ids))), n_rows)
-        digests, folds = _digests_and_folds(pieces, n_rows, fingerprints(vocabulary.spans))
-        counts = np.zeros((len(cells.classes), _FOLDS), np.float32)
+        digests, folds = digests_and_folds(pieces, n_rows, fingerprints(vocabulary.spans))
+        counts = np.zeros((len(cells.classes), FOLDS), np.float32)
         for place, bag in pieces:
             own = labels[place]
             given = (bag.indptr, bag.ids, own.codes, own.weights, folds[place])
@@ -172,18 +172,18 @@ class _Rows:
 
     def _counted(self, fold: int | None) -> Cells:
         """Only the cells that the other folds have, since even an empty one would tell of a held-out row."""
-        counts = reduce(np.add, (self.counts[:, other] for other in range(_FOLDS) if other != fold))
+        counts = reduce(np.add, (self.counts[:, other] for other in range(FOLDS) if other != fold))
         return cells_where(replace(self.cells, counts=counts), counts > 0)
 
 
-def _digests_and_folds(pieces: list[tuple[slice, Bag]], n_rows: Array, prints: Array) -> tuple[Array, Array]:
+def digests_and_folds(pieces: list[tuple[slice, Bag]], n_rows: Array, prints: Array) -> tuple[Array, Array]:
     """A fingerprint of what each row has of the tokens that are in several; and its fold."""
     size = pieces[-1][0].stop
     digests, signatures = np.zeros(size, np.uint64), np.zeros((size, margins.SIGNATURE_SIZE), np.uint32)
     prints[n_rows < 2] = 0
     for place, bag in pieces:
         margins.sign_rows(bag.indptr, bag.ids, prints, digests[place], signatures[place])
-    folds = (digests % np.uint64(_FOLDS)).astype(np.int32)
+    folds = (digests % np.uint64(FOLDS)).astype(np.int32)
     # Near copies share a fold too, or else they would vouch for each other.
     is_rare, last_rows = n_rows <= _MOST_COPIES, np.full(len(prints), -1, np.int32)
     for place, bag in pieces:

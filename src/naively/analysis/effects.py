@@ -1,7 +1,7 @@
 """How much each column matters and which way its values point, read from the predictor's own terms."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +44,13 @@ class JoinedColumns(NamedTuple):
     importance: float
 
 
-def importances_of(predictor: Predictor) -> dict[Name, float]:
+def importances_of(terms: Iterable[Term]) -> dict[Name, float]:
     """A text's terms say much the same, so their sizes add. A date's parts are unrelated, so their squares do.
 
     A join's is shared evenly among its columns.
     """
     sums, squares = defaultdict[Name, float](float), defaultdict[Name, float](float)
-    for term in predictor.terms:
+    for term in terms:
         for at, importance in enumerate(term.importances().tolist()):
             for name in (names := term.credited(at)):
                 if term.source.kind is Kind.DATE:

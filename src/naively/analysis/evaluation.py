@@ -77,17 +77,10 @@ class Evaluation:
         chosen = places[predictor.decide(probabilities[:, places])]
         confidence = probabilities[rows, chosen]
 
-        self.rows += table.n_rows
         self._n_strangers += int(np.count_nonzero(truth < 0))
         for code, weight in _sums(batch.codes[truth < 0], weights[truth < 0]):
             self.strangers[str(spell(own_classes[code]))] += weight
-        for pair, weight in _sums(truth * len(self.classes) + chosen, weights):
-            self.pairs[divmod(pair, len(self.classes))] += weight
-        self._loss -= (weights * np.maximum(logs[rows, truth], np.log(_LEAST_PROBABILITY)))[truth >= 0].sum()
-        bands = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        self.bands += [np.bincount(bands, weights * of, CALIBRATION_BINS) for of in (1, confidence, chosen == truth)]
-        self._scores.add(truth, weights, logs)
-        self._thresholds.add(probabilities, truth, chosen, weights)
+        self.count(truth, logs, chosen, weights)
 
         wrong = np.flatnonzero((chosen != truth) & np.isin(truth, places))
         # The odds against the label still differ where probabilities have rounded to 1.
@@ -98,6 +91,19 @@ class Evaluation:
         self.mistakes += [Mistake.of(predictor, table, row, self.classes[truth[row]]) for row in surest]
         self.mistakes.sort(key=lambda mistake: (-mistake.why.probability, -mistake.why.log_odds))
         del self.mistakes[self._most_mistakes :]
+
+    def count(self, truth: Array, logs: Array, chosen: Array, weights: Array) -> None:
+        """Add rows that were scored already: the places of their classes and answers, and their log-probabilities."""
+        probabilities, rows = np.exp(logs), np.arange(len(truth))
+        confidence = probabilities[rows, chosen]
+        self.rows += len(truth)
+        for pair, weight in _sums(truth * len(self.classes) + chosen, weights):
+            self.pairs[divmod(pair, len(self.classes))] += weight
+        self._loss -= (weights * np.maximum(logs[rows, truth], np.log(_LEAST_PROBABILITY)))[truth >= 0].sum()
+        bands = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+        self.bands += [np.bincount(bands, weights * of, CALIBRATION_BINS) for of in (1, confidence, chosen == truth)]
+        self._scores.add(truth, weights, logs)
+        self._thresholds.add(probabilities, truth, chosen, weights)
 
     def check(self) -> str | None:
         """Refuses labels that are not the model's at all. Returns a note if only some are not."""
@@ -197,7 +203,7 @@ class Evaluation:
         if self.positive is None:
             meaning = "Answering only from each probability up. Coverage is the share that gets an answer."
         records = self.thresholds
-        rows = [[f"{threshold:.2f}", *map(_formatted, rest)] for threshold, *rest in map(dict.values, records)]
+        rows = [[f"{threshold:.2f}", *map(formatted, rest)] for threshold, *rest in map(dict.values, records)]
         return meaning, [name.capitalize() for name in records[0]], rows
 
     @property
@@ -219,7 +225,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         records = map(dict.values, self.class_records())
-        classes = [[label, number(rows), *map(_formatted, rest)] for label, rows, *rest in records]
+        classes = [[label, number(rows), *map(formatted, rest)] for label, rows, *rest in records]
         meaning, header, thresholds = self.threshold_table()
         tables = [
             text_table(self.headlines(self.to_dict())),
@@ -241,5 +247,5 @@ def _mean(records: list[dict[str, Any]], key: str) -> float | None:
     return sum(defined) / len(defined) if defined else None
 
 
-def _formatted(share: float | None) -> str:
+def formatted(share: float | None) -> str:
     return "" if share is None else f"{share:.3f}"

@@ -56,7 +56,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class _Batch:
+class ScoredRows:
     """What the explanations of some rows share."""
 
     predictor: Predictor
@@ -73,7 +73,7 @@ class Explanation:
     prediction, runner_up : the class that was chosen, and the one that it is compared with
     """
 
-    def __init__(self, batch: _Batch, row: int, chosen: int, other: int) -> None:
+    def __init__(self, batch: ScoredRows, row: int, chosen: int, other: int) -> None:
         self._batch, self._row, self._chosen, self._other = batch, row, chosen, other
         self.prediction = batch.classes[chosen]
         self.runner_up = None if other == chosen else batch.classes[other]
@@ -243,7 +243,7 @@ def explain(predictor: Predictor, table: Table, against: Any = None, chosen: Arr
     log_chances = predictor.log_probabilities(table)
     chosen = predictor.decide(np.exp(log_chances)) if chosen is None else chosen
     others = contrasted(log_chances, chosen, None if against is None else class_place(against, predictor.classes))
-    batch = _Batch(predictor, data, predictor.classes.tolist(), log_chances)
+    batch = ScoredRows(predictor, data, predictor.classes.tolist(), log_chances)
     return [
         Explanation(batch, row, *pair) for row, pair in enumerate(zip(chosen.tolist(), others.tolist(), strict=True))
     ]

@@ -22,8 +22,8 @@ from naively.scoring.joint import TIMES
 
 Record = dict[str, Any]
 
-_SET_ASIDE = {SetAside.EMPTY: "set aside: is empty", SetAside.ID: "set aside: looks like an id"}
-_SET_ASIDE |= {SetAside.IGNORED: "ignored"}
+SET_ASIDE = {SetAside.EMPTY: "set aside: is empty", SetAside.ID: "set aside: looks like an id"}
+SET_ASIDE |= {SetAside.IGNORED: "ignored"}
 _NO_USE = "no use"
 # A summary of more columns than this lists only the first few.
 _MOST_COLUMNS, _FIRST_FEW = 60, 20
@@ -99,7 +99,7 @@ class Inspection:
     @cached_property
     def column_records(self) -> list[Record]:
         """`columns`, as a list of dicts."""
-        header, importances = self._predictor.header, importances_of(self._predictor)
+        header, importances = self._predictor.header, importances_of(self._predictor.terms)
         listed = {term.source: term.columns for term in self._predictor.terms}
         kinds, weights = {}, defaultdict[Name, float](float)
         recipes: dict[Name, list[str]] = defaultdict(list)
@@ -112,7 +112,7 @@ class Inspection:
                 recipes[name] += part.family.recipe(own)
         for name, n_joins in Counter(name for join in self._joins for name in join.credited).items():
             recipes[name].append(f"{n_joins} join{'s' * (n_joins > 1)}")
-        recipes |= {name: [_SET_ASIDE[why]] for name, why in header.set_aside.items()}
+        recipes |= {name: [SET_ASIDE[why]] for name, why in header.set_aside.items()}
         places = {} if isinstance(header.names, range) else {name: place for place, name in enumerate(header.names)}
         return [
             {
@@ -150,7 +150,7 @@ class Inspection:
             is_date_part = part.source.kind is Kind.DATE and part.weights.any()
             is_shown = part.source in used if part.family.is_main_view else is_date_part
             if is_shown and (values := part.family.values(part.tally, part.source)):
-                for label, rank, record in _telling(part.source, values, self._top):
+                for label, rank, record in telling_values(part.source, values, self._top):
                     found[label].append((rank, {"class": self.classes[label]} | record))
         return [record for ranked in found for _, record in sorted(ranked, key=lambda pair: -pair[0])[: self._top]]
 
@@ -243,11 +243,7 @@ class Inspection:
 
     def telling_by_class(self) -> dict[Any, list[str]]:
         """Each class's most telling values, with their columns if there are several."""
-        telling: dict[Any, list[str]] = defaultdict(list)
-        is_one_column = len({record["column"] for record in self.telling_records}) == 1
-        for record in self.telling_records:
-            telling[record["class"]].append(("{value}" if is_one_column else "{column}: {value}").format_map(record))
-        return telling
+        return by_class(self.telling_records)
 
     def to_text(self, with_recipe: bool = False) -> str:
         """The priors, the `summary`, and the most telling values."""
@@ -265,12 +261,20 @@ class Inspection:
         return f"<pre>{escape(repr(self))}</pre>"
 
 
+def by_class(telling_records: Sequence[Record]) -> dict[Any, list[str]]:
+    telling: dict[Any, list[str]] = defaultdict(list)
+    is_one_column = len({record["column"] for record in telling_records}) == 1
+    for record in telling_records:
+        telling[record["class"]].append(("{value}" if is_one_column else "{column}: {value}").format_map(record))
+    return telling
+
+
 def _listed(source: Source) -> Iterable[Name]:
     is_block = source.kind is Kind.COUNTS and len(source.columns) > _MOST_COLUMNS
     return [f"{len(source.columns):,} columns"] if is_block else source.columns
 
 
-def _telling(source: Source, values: Values, top: int) -> Iterator[tuple[int, float, Record]]:
+def telling_values(source: Source, values: Values, top: int) -> Iterator[tuple[int, float, Record]]:
     cells, totals = values.counted.cells, values.counted.class_totals
     shares = safe_ratio(totals[cells.classes], totals.sum())
     # How much likelier a value is in the class than outside it.

@@ -26,10 +26,15 @@ class Mistake:
     @classmethod
     def of(cls, predictor: Predictor, table: Table, row: int, truth: Any) -> "Mistake":
         one = table.take(np.array([row]))
+        return cls.at(one, truth, explain(predictor, one, truth)[0])
+
+    @classmethod
+    def at(cls, one: Table, truth: Any, why: Explanation) -> "Mistake":
+        """In a table of one row."""
         origin = one.origin
         file = origin.name if origin.row_files is None else str(origin.row_files[0])
         number = int(np.asarray(origin.row_numbers)[0])
-        return cls(number, truth, explain(predictor, one, truth)[0], file if origin.is_file else None)
+        return cls(number, truth, why, file if origin.is_file else None)
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values, with the main reasons in a line."""

@@ -10,6 +10,7 @@ import numpy as np
 from naively.analysis.effects import ColumnEffect
 from naively.analysis.evaluation import CALIBRATION_BINS, Evaluation
 from naively.analysis.inspection import Inspection
+from naively.analysis.labels.evaluation import LabelEvaluation
 from naively.analysis.ranking import Curves
 from naively.arrays import Array, safe_ratio
 from naively.columns.table import Name
@@ -98,7 +99,7 @@ def calibration(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def precision_and_recall(evaluation: Evaluation) -> Figure:
+def precision_and_recall(evaluation: Evaluation | LabelEvaluation) -> Figure:
     """For each class, or for the 40 with the lowest recall."""
     classes = sorted(evaluation.class_records(), key=lambda one: one["recall"])[:40]
     title = "Precision and recall" + ", lowest 40" * (len(evaluation.classes) > 40)

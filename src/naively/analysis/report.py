@@ -10,6 +10,8 @@ from typing import Any
 from naively.analysis import plots
 from naively.analysis.evaluation import Evaluation
 from naively.analysis.inspection import Inspection
+from naively.analysis.labels.evaluation import LabelEvaluation
+from naively.analysis.labels.inspection import LabelInspection
 from naively.columns.reading import Kind
 from naively.display import number, one_line
 
@@ -62,8 +64,7 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
         yield _cards(evaluation.headlines(evaluation.to_dict()))
         drawn = plots.roc, plots.precision_recall_curve, plots.calibration, plots.precision_and_recall, plots.confusion
         yield _plots((plot(evaluation), plot.__name__.replace("_", " ")) for plot in drawn)
-        meaning, header, rows = evaluation.threshold_table()
-        yield f"<h2>Thresholds</h2><p>{escape(meaning)}</p>{_table(header, rows)}"
+        yield _thresholds(evaluation)
     else:
         accuracy, baseline = inspection.estimate.values()
         yield _cards(
@@ -93,15 +94,41 @@ def _sections(inspection: Inspection, evaluation: Evaluation | None) -> Iterator
         ["Class", "Rows", "Most telling"],
         ([r["class"], number(r["rows"]), " · ".join(telling[r["class"]])] for r in inspection.prior_records()),
     )
+    yield from _mistakes(evaluation)
+
+
+def _label_sections(inspection: LabelInspection, evaluation: LabelEvaluation | None) -> Iterator[str]:
+    if evaluation:
+        yield _cards(evaluation.headlines(evaluation.to_dict()))
+        drawn = plots.precision_recall_curve, plots.calibration
+        pooled = [(plot(evaluation.pooled), plot.__name__.replace("_", " ")) for plot in drawn]
+        yield _plots([*pooled, (plots.precision_and_recall(evaluation), "precision and recall")])
+        yield _thresholds(evaluation)
+        yield f"<details><summary>Each label's figures</summary>{_table(*evaluation.label_table())}</details>"
+    yield "<h2>Columns</h2><p>Importance is how far a column moves an average label's log-odds.</p>"
+    yield _table(*inspection.column_table(_MOST_COLUMNS))
+    yield "<h2>Labels, and their most telling words and values</h2>"
+    yield _table(*inspection.label_table())
+    yield from _mistakes(evaluation)
+
+
+def _thresholds(evaluation: Evaluation | LabelEvaluation) -> str:
+    meaning, header, rows = evaluation.threshold_table()
+    return f"<h2>Thresholds</h2><p>{escape(meaning)}</p>{_table(header, rows)}"
+
+
+def _mistakes(evaluation: Evaluation | LabelEvaluation | None) -> Iterator[str]:
     if evaluation and evaluation.mistakes:
         yield "<h2>Most confident mistakes</h2><p>Blue is evidence for the wrong answer, and orange for the true class.</p>"
         for mistake in evaluation.mistakes:
             yield f"<article><p>Row {mistake.row} is <b>{escape(one_line(mistake.truth))}</b>.</p>{mistake.why.to_html(6, 2000)}</article>"
 
 
-def report(title: str, inspection: Inspection, evaluation: Evaluation | None) -> str:
+def report(title: str, inspection: Inspection | LabelInspection, evaluation: Any) -> str:
+    """The `evaluation`, if there is one, is of the same kind of model."""
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
     head += '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-    body = "\n".join(_sections(inspection, evaluation))
+    is_of_labels = isinstance(inspection, LabelInspection)
+    body = "\n".join((_label_sections if is_of_labels else _sections)(inspection, evaluation))  # type: ignore[arg-type]
     return f'<!doctype html><html lang="en">{head}<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>\n{body}</html>\n'

@@ -18,6 +18,7 @@ from naively.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from naively.model.model import Model
     from naively.model.settings import Settings
     from naively.readers.request import Request
 
@@ -69,11 +70,11 @@ def evaluate(
       naively evaluate bookings.csv --target canceled --time arrival --mistakes 20
     """
     from naively.analysis.mistakes import mistakes_text
-    from naively.model.model import Model
     from naively.model.settings import Settings
     from naively.storage import model_file
     from naively.workflows import judging
     from naively.workflows.folds import FOLDS, folds_for
+    from naively.workflows.label_lists import with_new_model
     from naively.workflows.validation import cross_validate_files
 
     asked = _given(positive=positive, mistakes=mistakes)
@@ -85,8 +86,12 @@ def evaluate(
         model = with_target(model_file.load(paths[0]), target)
         found = judging.evaluate_files(model, paths[1:], request, weight, **asked)
     else:
-        blank, dealer = Model(settings, target=target or "label"), folds_for(folds or FOLDS, group, time)
-        found = cross_validate_files(blank, paths, request, weight, dealer, group or time, **asked)
+
+        def validated(blank: Model, request: Request) -> Any:
+            dealer = folds_for(folds or FOLDS, group, time)
+            return cross_validate_files(blank, paths, request, weight, dealer, group or time, **asked)
+
+        found = with_new_model(settings, target, request, validated)
     print_json(found.to_dict()) if as_json else click.echo(found)
     if mistakes and not as_json:
         click.echo(f"\nThe most confident mistakes, whose labels are worth checking:\n{mistakes_text(found.mistakes)}")
@@ -116,7 +121,7 @@ def report(
     Example:
       naively report tickets.naively test.csv -o report.html
     """
-    from naively.analysis.inspection import Inspection
+    from naively.analysis.labels.inspection import inspection_of
     from naively.analysis.report import report
     from naively.atomic import replacing
     from naively.storage import model_file
@@ -128,7 +133,7 @@ def report(
         judging.evaluate_files(with_target(model, target), data, request, weight, **_given(**asked)) if data else None
     )
     title = Path(model_path).name + (f" on {', '.join(Path(path).name for path in data[:3])}" if data else "")
-    page = report(title, Inspection(model.snapshot()), evaluation)
+    page = report(title, inspection_of(model), evaluation)
     with replacing(output) as file:
         file.write(page.encode(errors="replace"))
     tell(f"Wrote {output}.")

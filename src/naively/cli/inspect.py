@@ -23,10 +23,19 @@ def inspect(model_path: str, columns: tuple[str, ...], top: int, recipe: bool, a
       naively inspect tickets.naively --column plan
     """
     from naively.analysis.inspection import Inspection
+    from naively.analysis.labels.inspection import LabelInspection
+    from naively.model.tagger import Tagger
     from naively.storage import model_file
 
     announce_compiling()
-    found = Inspection(model_file.load(model_path).snapshot(), top)
+    if isinstance(model := model_file.load(model_path), Tagger):
+        labels = LabelInspection(model, top)
+        if as_json:
+            print_json(labels.to_dict(columns))
+        else:
+            click.echo("\n\n".join(map(labels.effect_text, columns)) or labels.to_text(recipe))
+        return
+    found = Inspection(model.snapshot(), top)
     small = [record["column"] for record in found.ranked_records if record["kind"] in ("number", "category", "date")]
     is_small = len(small) <= _FEW_COLUMNS and len(found.classes) <= _FEW_COLUMNS
     shown = columns or (small if is_small else ())

@@ -26,12 +26,28 @@ _REQUESTED = (
     "is_lines",
 )
 
-target_option = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Write all of it as JSON.")
 recipe_option = click.option("--recipe", is_flag=True, help="Show the weights that each column is made of.")
 weight_option = click.option(
     "--weight", metavar="COLUMN", help="A column that says how much each row counts in training."
 )
+
+
+def _separator(_: object, __: object, given: str | None) -> str | None:
+    if given == "":
+        raise click.BadParameter('give what stands between two labels, such as "," or "space".')
+    return _SPELLED_OUT.get(given or "", given)
+
+
+def target_option(command: Command) -> Command:
+    """Adds the options that say where the labels are. `reads_data` puts the separator in the request."""
+    target = click.option("--target", "-t", metavar="COLUMN", help="The column that holds the classes.")
+    separator = click.option(
+        "--label-separator", metavar="TEXT", callback=_separator, help="A row has several labels, with this between."
+    )
+    return target(separator(command))
 
 
 def with_target(model: Any, target: str | None) -> Any:
@@ -41,7 +57,7 @@ def with_target(model: Any, target: str | None) -> Any:
 
 
 def _delimiter(_: object, __: object, given: str | None) -> str | None:
-    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    delimiter = _SPELLED_OUT.get(given or "", given)
     if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '\r\n"\\'):
         raise click.BadParameter('give one character, or "tab".')
     return delimiter
@@ -92,6 +108,7 @@ def reads_data(command: Command) -> Command:
 
         announce_compiling()
         given = {name: others.pop(name) for name in _REQUESTED}
+        given["label_separator"] = others.pop("label_separator", None)
         if dates is not None:
             given["year_first"] = dates == "year-first"
             given["day_first"] = None if given["year_first"] else dates == "day-first"

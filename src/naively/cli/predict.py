@@ -38,7 +38,7 @@ def _thresholds(_: object, __: object, given: tuple[str, ...]) -> dict[str, floa
     multiple=True,
     metavar="CLASS=P",
     callback=_thresholds,
-    help="Answer CLASS if, and only if, its probability is at least P.",
+    help="Answer CLASS if, and only if, its probability is at least P. Of several labels, *=P sets the rest.",
 )
 @click.option("--reasons", type=click.IntRange(0), default=0, metavar="N", help="Add each row's N main reasons.")
 @reads_data

@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 
 def save(model: Model, path: str) -> None:
+    from naively.model.tagger import Tagger
     from naively.storage import model_file
 
     model_file.save(model, path)
-    tell(f"Saved {path}: {len(model.classes):,} classes, from {model.class_weights.sum():,.0f} rows.")
+    if isinstance(model, Tagger):
+        tell(f"Saved {path}: {len(model.labels):,} labels, any number a row, from {model.row_weight:,.0f} rows.")
+    else:
+        tell(f"Saved {path}: {len(model.classes):,} classes, from {model.class_weights.sum():,.0f} rows.")
 
 
 @click.command()
@@ -57,7 +61,7 @@ def forget(model_path: str, data: tuple[str, ...], target: str | None, weight: s
       naively forget tickets.naively withdrawn.csv
     """
     from naively.atomic import exclusively
-    from naively.model.forgetting import forget
+    from naively.model.tagger import forget
     from naively.storage import model_file
     from naively.workflows.examples import Reader
 
@@ -80,7 +84,7 @@ def merge(paths: tuple[str, ...], output: str) -> None:
       naively merge north.naively south.naively -o all.naively
     """
     from naively.atomic import exclusively
-    from naively.model.merging import merge
+    from naively.model.tagger import merge
     from naively.storage import model_file
     from naively.workflows.spellings import spelled_alike
 

@@ -32,6 +32,8 @@ class Request:
     # The column of labels, and those that a model knows already.
     target: str | None = None
     labels: Container[str] = ()
+    # What stands between the labels of a cell that holds several.
+    label_separator: str | None = None
     # What is guessed unless it is given: the quoting, and how many rows the header and the footer have.
     quotes: Quotes | None = None
     header_rows: int | None = None

@@ -13,6 +13,7 @@ from naively.arrays import Array
 from naively.atomic import replacing
 from naively.errors import ModelFileError, NaivelyError
 from naively.model.model import Model
+from naively.model.tagger import Tagger
 from naively.storage.migrations import VERSION, migrate
 from naively.storage.model_layout import describe, rebuild
 from naively.tallies.tally import require
@@ -33,7 +34,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         return reference
 
     with model.lock.held:
-        model.tuned()
+        model.label_tuning() if isinstance(model, Tagger) else model.tuned()
         model = model.copy()
     description = {"format": FORMAT, "version": VERSION, "written_by": __version__} | describe(model)
     text = json.dumps(description, default=refer, allow_nan=False)

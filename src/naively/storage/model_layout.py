@@ -15,6 +15,8 @@ from naively.families.part import Part
 from naively.model.model import Model
 from naively.model.schema import Schema
 from naively.model.settings import EVERY_OTHER, Settings
+from naively.model.tagger import Tagger
+from naively.storage.label_layout import describe_labels, rebuild_labels
 from naively.storage.plain_values import describe_family, label_of, plain, rebuild_family
 from naively.storage.tuning_layout import describe_tuning, rebuild_tuning
 from naively.tallies.tally import require, stored_counts
@@ -23,7 +25,7 @@ _MOST_COLUMNS = 1 << 30
 
 
 def describe(model: Model) -> dict[str, Any]:
-    settings, schema, tuning = model.settings, model.schema, model.tuned(is_final=True)
+    settings, schema = model.settings, model.schema
     priors: Any = settings.priors
     by_column = [[name, family and describe_family(family)] for name, family in settings.by_column.items()]
     return {
@@ -52,8 +54,14 @@ def describe(model: Model) -> dict[str, Any]:
             }
             for part, tally in zip(schema.parts, model.tallies, strict=True)
         ],
-        "tuning": tuning and describe_tuning(tuning),
-    }
+    } | _describe_tuned(model)
+
+
+def _describe_tuned(model: Model) -> dict[str, Any]:
+    if isinstance(model, Tagger):
+        return {"several_labels": describe_labels(model)}
+    tuning = model.tuned(is_final=True)
+    return {"tuning": tuning and describe_tuning(tuning)}
 
 
 def _is_sound(reading: Reading) -> bool:
@@ -86,10 +94,12 @@ def rebuild(description: Mapping[str, Any], fetch: Callable[[Any], Array]) -> Mo
     require(len(names) <= n_described and all(name in known for name in schema.set_aside), "a column has no part")
     model = Model(_rebuild_settings(description["settings"]), schema, classes, class_weights, tallies)
     model.target = description["target"] and str(description["target"])
+    require(class_weights.any() and model.prior.any(), "no class has any rows")
+    if "several_labels" in description:
+        return rebuild_labels(description["several_labels"], model, fetch)
     if model.settings.tune:
         model.tuning = rebuild_tuning(description["tuning"], model, fetch)
         model.lots, model.additions = model.tuning.lots, model.tuning.additions
-    require(class_weights.any() and model.prior.any(), "no class has any rows")
     return model
 
 

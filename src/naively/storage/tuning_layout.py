@@ -12,7 +12,8 @@ from naively.additions.covariance import Covariance
 from naively.additions.join import Join
 from naively.arrays import Array, safe_ratio
 from naively.columns.reading import Kind
-from naively.families.family import check_amount
+from naively.families.family import Family, check_amount
+from naively.families.part import Part
 from naively.model.model import Model
 from naively.storage.plain_values import describe_family, rebuild_family
 from naively.tallies.tally import require, stored_counts
@@ -59,23 +60,28 @@ def _describe_summary(summary: Laplace) -> dict[str, Any]:
     }
 
 
-def _bounded(values: Any, *shape: int) -> Array:
+def in_range(values: Any, *shape: int) -> Array:
     array = np.asarray(values, np.float64).reshape(shape)
     require((np.abs(array) < 1e100).all(), "a tuned number is out of range")
     return array
 
 
+def rebuild_chosen(stored: Mapping[str, Any], part: Part) -> Family:
+    """A part's family, with the options that tuning chose."""
+    family = rebuild_family(stored)
+    chosen = {name: getattr(family, name) for name in _TUNED_OPTIONS if hasattr(part.family, name)}
+    require(family == replace(part.family, **chosen), "tuning changed a family")
+    return family
+
+
 def rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> Tuning:
     choices = []
     for part, choice in zip(model.schema.parts, stored["choices"], strict=True):
-        family = rebuild_family(choice["family"])
-        chosen = {name: getattr(family, name) for name in _TUNED_OPTIONS if hasattr(part.family, name)}
-        require(family == replace(part.family, **chosen), "tuning changed a family")
-        choices.append(Choice(family, _bounded(choice["weights"], part.n_weights)))
+        choices.append(Choice(rebuild_chosen(choice["family"], part), in_range(choice["weights"], part.n_weights)))
     additions = {one.addition.id: one for one in (_rebuild_addition(one, model, fetch) for one in stored["additions"])}
     lots = tuple(_rebuild_lot(lot, additions, fetch) for lot in stored["lots"])
     learned = check_amount("learned", stored["learned"])
-    return Tuning(choices, _bounded(stored["biases"], len(model.classes)), lots, learned, additions)
+    return Tuning(choices, in_range(stored["biases"], len(model.classes)), lots, learned, additions)
 
 
 def _rebuild_addition(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> Sieved:
@@ -88,15 +94,15 @@ def _rebuild_addition(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> 
 
 
 def _rebuild_blend(stored: Mapping[str, Any], additions: Additions) -> Blend:
-    weights = {name: _bounded(own, len(additions[name].addition.components)) for name, own in stored["weights"].items()}
-    *shifts, gain = _bounded([*stored["shifts"].values(), stored["gain"]], -1).tolist()
+    weights = {name: in_range(own, len(additions[name].addition.components)) for name, own in stored["weights"].items()}
+    *shifts, gain = in_range([*stored["shifts"].values(), stored["gain"]], -1).tolist()
     return Blend(weights, dict(zip(stored["shifts"], shifts, strict=True)), gain)
 
 
 def _rebuild_lot(stored: Mapping[str, Any], additions: Additions, fetch: Fetch) -> Lot:
-    learned, left = _bounded([stored["learned"], stored["left"]], -1).tolist()
+    learned, left = in_range([stored["learned"], stored["left"]], -1).tolist()
     require(learned > 0, "rows weigh nothing")
-    sketch = np.zeros(SKETCH_SIZE) if stored["sketch"] is None else _bounded(fetch(stored["sketch"]), SKETCH_SIZE)
+    sketch = np.zeros(SKETCH_SIZE) if stored["sketch"] is None else in_range(fetch(stored["sketch"]), SKETCH_SIZE)
     spare = _rebuild_summary(stored["spare"], fetch) if stored["spare"] else None
     return Lot(
         _rebuild_summary(stored["summary"], fetch),
@@ -109,15 +115,15 @@ def _rebuild_lot(stored: Mapping[str, Any], additions: Additions, fetch: Fetch) 
 
 
 def _rebuild_summary(stored: Mapping[str, Any], fetch: Fetch) -> Laplace:
-    score_statistics = {key: _bounded(values, 2, -1) for key, values in stored["score_statistics"].items()}
+    score_statistics = {key: in_range(values, 2, -1) for key, values in stored["score_statistics"].items()}
     require(all((totals[1] >= 0).all() for totals in score_statistics.values()), "a curvature is negative")
     size = len(set(names := [str(name) for name in stored["loss"]["names"]]))
     require(size == len(names), "a weight is repeated")
     curvature, pull = fetch(stored["loss"]["curvature"]), fetch(stored["loss"]["pull"])
-    loss = Quadratic(names, _bounded(curvature, size, size), _bounded(pull, size))
+    loss = Quadratic(names, in_range(curvature, size, size), in_range(pull, size))
     numbers = {name: check_amount(name, stored[name]) for name in _SUMMARY_NUMBERS}
     accuracy = stored["accuracy"]
-    _bounded(list(numbers.values()), -1)
+    in_range(list(numbers.values()), -1)
     require(accuracy is None or 0 <= accuracy <= 1 + 1e-9, "the estimate is out of range")
     require(numbers["unit"] > 0 and (numbers["rows"] or not numbers["scored"]), "rows weigh nothing")
     return Laplace(loss, accuracy=accuracy, score_statistics=score_statistics, **numbers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,6 +47,21 @@ class Counts(Tally):
         counts = cls(table.shape[1], len(table))
         counts._add_table(table)
         return counts
+
+    @classmethod
+    def of_matrix(cls, matrix: Any, vocabulary: Vocabulary | None) -> Self:
+        """From a sparse (keys, classes) matrix."""
+        rows = matrix.tocsr()
+        counts = cls(rows.shape[1], rows.shape[0] if vocabulary is None else vocabulary)
+        counts._cells = Cells(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64))
+        return counts
+
+    def matrix(self) -> Any:
+        """As a sparse (keys, classes) matrix."""
+        from scipy import sparse
+
+        cells = self.cells
+        return sparse.csr_array((cells.counts, cells.classes, cells.indptr), (self.n_keys, self.n_classes), copy=True)
 
     @property
     def n_keys(self) -> int:

@@ -21,11 +21,13 @@ from naively.columns.table import Name, Table, fold_name
 from naively.columns.tidying import where
 from naively.errors import InputError, suggest
 from naively.model.model import Model
+from naively.model.tagger import Tagger
 from naively.readers.arff import WEIGHT
 from naively.readers.data_file import Batch, expand, read_batches
 from naively.readers.lines import MOST_COLUMNS
 from naively.readers.request import Request
 from naively.scoring.encoders import Categories
+from naively.workflows.label_lists import SeveralLabels, note_on_joined, split_labels
 from naively.workflows.spellings import Spellings
 
 # A batch is scored for every class at once.
@@ -65,6 +67,7 @@ class Reader:
         )
         self._most_rows = _MOST_PROBABILITIES // max(len(model.classes), 1)
         self._spellings: dict[Name | None, Spellings] = {}
+        self._has_told_of_joined = False
         self._to_report = reports_spellings
         self._reported: set[Name | None] = set()
 
@@ -103,21 +106,17 @@ class Reader:
         for batch in self.batches(paths, needs_labels=True):
             table = batch.table
             target = find_column(table, self._model.target)
-            if target in batch.raw.column_names and pa.types.is_nested(batch.raw.column(target).type):
-                raise InputError(
-                    f'{table.origin.name} has lists of labels in "{target}", but a model learns one label a row. '
-                    "Keep one for each row, or train a yes-or-no model for each label."
-                )
+            lists = self._lists(batch, target)
             weighed_by = weight_column
             if weight_column is None and _has_own_weights(batch):
                 table, weighed_by = _with_own_weights(batch), WEIGHT
-            if (column := table.column(target)).null_count:
+            if lists is None and (column := table.column(target)).null_count:
                 unlabelled += column.null_count
                 cure = cure or _cure_for_marks(batch, target)
                 table = table.take(np.flatnonzero(~null_mask(column)))
             if table.n_rows:
                 labelled += table.n_rows
-                labels, weights = self._labels(table, target), None
+                labels, weights = self._labels(table, target) if lists is None else lists, None
                 if weighed_by is not None:
                     weights = _weights(table, name := find_column(table, weighed_by))
                     table = table.drop(name)
@@ -129,6 +128,30 @@ class Reader:
                 f'{path} has {unlabelled:,} row(s) with no label in "{self._model.target}", which were left out.{cure}'
             )
 
+    def _lists(self, batch: Batch, target: Name) -> pa.Array | None:
+        """Each row's labels, for a model that gives several."""
+        table, model = batch.table, self._model
+        is_listed = target in batch.raw.column_names and pa.types.is_nested(batch.raw.column(target).type)
+        if not isinstance(model, Tagger):
+            if is_listed or self.request.label_separator:
+                raise SeveralLabels(
+                    f'{table.origin.name} has several labels a row in "{target}", but the model gives one class. '
+                    "Keep one for each row, or train a new model on these."
+                )
+            return None
+        cells = single_array(batch.raw.column(target)) if is_listed else table.column(target)
+        sizes, labels = split_labels(cells, self.request.label_separator or model.separator, target)
+        if len(labels):
+            labels = self._spellings_of(None).respell(labels, table.origin).dictionary_decode()
+            self._check_for_joined(pc.unique(labels), target)
+            labels = _typed(labels, pc.unique(labels), model.classes) if model.classes.dtype.kind == "i" else labels
+        return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), labels)
+
+    def _check_for_joined(self, distinct: pa.Array, target: Name) -> None:
+        if not self._has_told_of_joined and (note := note_on_joined(distinct, target, self._model.classes)):
+            self._has_told_of_joined = True
+            self.request.tell(note)
+
     def _labels(self, table: Table, target: Name) -> pa.Array:
         column, classes = table.column(target), self._model.classes
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
@@ -137,6 +160,7 @@ class Reader:
         if not is_typed:
             labels = self._spellings_of(None).respell(column, table.origin).dictionary_decode()
         distinct = pc.unique(labels)
+        self._check_for_joined(distinct, target)
         if not len(classes) and len(distinct) > max(100, 0.5 * len(labels)):
             raise InputError(
                 f'"{target}" has {len(distinct):,} different values in {len(labels):,} rows, so it is not a column '

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from naively.arrays import ONES, Array, frozen, grown
 from naively.bags.vocabulary import Vocabulary
 from naively.columns.kinds import infer_kind
+from naively.columns.label_sets import LabelSets
 from naively.columns.labels import Labels, encode_labels
 from naively.columns.reading import Kind, floats, read, spelled
 from naively.columns.table import Name, Reading, Table
@@ -45,7 +47,7 @@ class RandomFolds:
         dealt: Counter[object] = Counter()
         random = np.random.default_rng(0)
         for examples in batches:
-            classes, codes = encode_labels(examples.labels)
+            classes, codes = encode_labels(_strata(examples.labels))
             folds, order = np.empty(len(codes), np.int64), np.lexsort((random.random(len(codes)), codes))
             for label, rows in zip(classes.tolist(), np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True):
                 start = dealt.setdefault(label, dealt.total())
@@ -143,6 +145,16 @@ class TimeFolds(_ByColumn):
 
     def trains(self, folds: Array, fold: int) -> Array:
         return np.flatnonzero(folds < fold)
+
+
+def _strata(labels: Any) -> Any:
+    """Rows with several labels are dealt out by their rarest."""
+    if not isinstance(labels, pa.LargeListArray):
+        return labels
+    sets = LabelSets.of(labels, len(labels))
+    by_rarity = np.argsort(-sets.totals, kind="stable")
+    rarest = np.maximum.reduceat(np.argsort(by_rarity)[sets.members.indices], sets.members.indptr[:-1])
+    return sets.classes[by_rarity[rarest]]
 
 
 def _periods(table: Table, name: Name) -> Array:

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from naively.analysis.evaluation import Evaluation
+from naively.analysis.labels.evaluation import LabelEvaluation
 from naively.columns.reading import is_string, spelled
 from naively.model.model import Model
 from naively.model.notes import notes_on
+from naively.model.tagger import Tagger
 from naively.readers.request import Request
 from naively.workflows.examples import Examples, Reader
 
@@ -33,6 +35,9 @@ def spell_classes(model: Model) -> None:
 
 def learn_examples(model: Model, examples: Examples, is_new: bool = True) -> None:
     """Labels are numbers until a word turns up among them. Only a model that `is_new` may have its own respelled."""
+    if isinstance(model, Tagger):
+        model.learn(examples.table, examples.labels, examples.weights)
+        return
     if is_new and is_string(examples.labels.type):
         spell_classes(model)
     labels = spelled(examples.labels) if model.classes.dtype.kind in "OU" else examples.labels
@@ -56,12 +61,24 @@ def learn_files(model: Model, paths: Sequence[str], request: Request, weight: st
     return n_rows
 
 
+def evaluation_for(model: Model, **asked: Any) -> Evaluation | LabelEvaluation:
+    if isinstance(model, Tagger):
+        return LabelEvaluation(model.labels, **asked)
+    return Evaluation(model.classes, model.settings.cost_matrix(model.classes), **asked)
+
+
+def judge(evaluation: Any, model: Model, examples: Examples) -> None:
+    """Add rows to the `evaluation_for` a model of this kind."""
+    predictor = model.label_predictor if isinstance(model, Tagger) else model.predictor
+    evaluation.add(predictor, examples.table, examples.labels, examples.weights)
+
+
 def evaluate_files(
     model: Model, paths: Sequence[str], request: Request, weight: str | None = None, **asked: Any
-) -> Evaluation:
-    evaluation = Evaluation(model.classes, model.predictor.costs, **asked)
+) -> Evaluation | LabelEvaluation:
+    evaluation = evaluation_for(model, **asked)
     for examples in Reader(model, request).examples(paths, weight):
-        evaluation.add(model.predictor, examples.table, examples.labels, examples.weights)
+        judge(evaluation, model, examples)
     if note := evaluation.check():
         request.tell(note)
     return evaluation

@@ -1,20 +1,23 @@
 """A batch's predictions as a table to write."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from naively.analysis.explanation import explain
+from naively.analysis.labels.explanation import explain_labels, label_thresholds
 from naively.analysis.thresholds import decide_by, threshold_places
 from naively.arrays import Array
 from naively.columns.cells import spell
+from naively.errors import InputError
 from naively.model.model import Model
+from naively.model.tagger import Tagger
 from naively.readers.data_file import Batch
 from naively.readers.request import Request
-from naively.scoring.predictor import Predictor
 from naively.workflows.examples import Reader, find_column
 
 
@@ -31,6 +34,9 @@ class Wanted:
 
 
 def predict_files(model: Model, paths: Sequence[str], request: Request, wanted: Wanted) -> Iterator[pa.Table]:
+    if isinstance(model, Tagger):
+        yield from _predict_labels(model, Reader(model, request).batches(paths), wanted)
+        return
     n_overridden = 0
     thresholds = threshold_places(wanted.thresholds, model.classes)
     for batch in Reader(model, request).batches(paths):
@@ -40,7 +46,9 @@ def predict_files(model: Model, paths: Sequence[str], request: Request, wanted: 
         is_unsure = confidence < wanted.min_confidence
         is_unlikely = confidence < probabilities.max(axis=1)
         n_overridden += int(np.count_nonzero(is_unsure & is_unlikely))
-        yield _as_table(model.predictor, batch, probabilities, chosen, is_unsure, wanted)
+        answers = _names(model.classes).take(pa.array(chosen, mask=is_unsure))
+        found = explain(model.predictor, batch.table, chosen=chosen) if wanted.reasons else []
+        yield _as_table(model.classes, batch, probabilities, answers, found, wanted)
     if n_overridden:
         cause = "--threshold" if thresholds else "the model's costs"
         cure = "leave it out" if thresholds else "train without --cost"
@@ -48,6 +56,27 @@ def predict_files(model: Model, paths: Sequence[str], request: Request, wanted: 
             f"--min-confidence clashes with {cause}, which can choose an unlikely class. "
             f"It emptied {n_overridden:,} such answer(s). Lower it, or {cure}."
         )
+
+
+def _predict_labels(model: Tagger, batches: Iterable[Batch], wanted: Wanted) -> Iterator[pa.Table]:
+    if wanted.min_confidence:
+        raise InputError('--min-confidence is for one class a row. With several labels, give --threshold "*=P".')
+    predictor = model.label_predictor
+    thresholds, names = label_thresholds(wanted.thresholds, predictor.labels), _names(predictor.labels)
+    for batch in batches:
+        probabilities = predictor.probabilities(batch.table)
+        is_given = probabilities >= thresholds
+        answers = pa.ListArray.from_arrays(
+            np.append(0, is_given.sum(axis=1).cumsum()), names.take(is_given.nonzero()[1])
+        )
+        # As in the files that it learned from.
+        answers = pc.binary_join(answers.cast(pa.list_(pa.string())), model.separator) if model.separator else answers
+        found = explain_labels(predictor, batch.table, threshold=wanted.thresholds) if wanted.reasons else []
+        yield _as_table(predictor.labels, batch, probabilities, answers, found, wanted)
+
+
+def _names(classes: Array) -> pa.Array:
+    return pa.array(classes if classes.dtype.kind in "iub" else [spell(label) for label in classes])
 
 
 def _likeliest(probabilities: Array, top: int) -> Iterator[Array]:
@@ -59,11 +88,11 @@ def _likeliest(probabilities: Array, top: int) -> Iterator[Array]:
 
 
 def _as_table(
-    predictor: Predictor, batch: Batch, probabilities: Array, answers: Array, is_unsure: Array, wanted: Wanted
+    classes: Array, batch: Batch, probabilities: Array, answers: pa.Array, explanations: list[Any], wanted: Wanted
 ) -> pa.Table:
-    rows, labels = np.arange(batch.table.n_rows), [spell(label) for label in predictor.classes]
-    names = pa.array(predictor.classes if predictor.classes.dtype.kind in "iub" else labels)
-    columns: dict[str, Any] = {"prediction": names.take(pa.array(answers, mask=is_unsure))}
+    rows, labels = np.arange(batch.table.n_rows), [spell(label) for label in classes]
+    names = _names(classes)
+    columns: dict[str, Any] = {"prediction": answers}
     if wanted.top is None:
         columns |= {
             f"p_{label}": shares for label, shares in zip(labels, np.ascontiguousarray(probabilities.T), strict=True)
@@ -72,9 +101,8 @@ def _as_table(
         for rank, places in enumerate(_likeliest(probabilities, wanted.top), 1):
             columns |= {f"class_{rank}": names.take(places), f"probability_{rank}": probabilities[rows, places]}
     if wanted.reasons:
-        found = explain(predictor, batch.table, chosen=answers)
         # Each is dropped once it is read, since its evidence is large.
-        columns["reasons"] = pa.array([found.pop().reasons(wanted.reasons) for _ in rows][::-1], pa.string())
+        columns["reasons"] = pa.array([explanations.pop().reasons(wanted.reasons) for _ in rows][::-1], pa.string())
     for keep in wanted.keep:
         name = str(find_column(replace(batch.table, names=batch.raw.column_names), keep))
         columns[f"input_{name}" if name in columns else name] = batch.raw.column(name)

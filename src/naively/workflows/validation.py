@@ -7,43 +7,50 @@ from typing import Any
 
 import numpy as np
 
-from naively.analysis.evaluation import Evaluation
 from naively.arrays import Array
+from naively.columns.label_sets import LabelSets, united
 from naively.columns.labels import encode_labels, unite_classes
-from naively.columns.table import Table, fold_name
+from naively.columns.table import fold_name
 from naively.errors import InputError, Notice
 from naively.model.model import Model
+from naively.model.tagger import Tagger
 from naively.readers.request import Request
 from naively.workflows.examples import Examples, Reader
 from naively.workflows.folds import RandomFolds
+from naively.workflows.judging import evaluation_for, judge
 
 
-def _some(examples: Examples, rows: Array) -> tuple[Table, Any, Array | None]:
+def _some(examples: Examples, rows: Array) -> Examples:
     weights = None if examples.weights is None else examples.weights[rows]
-    return examples.table.take(rows), examples.labels.take(rows), weights
+    return Examples(examples.table.take(rows), examples.labels.take(rows), weights)
 
 
-def cross_validate(
-    blank: Model, batches: Callable[[], Iterable[Examples]], folds: RandomFolds, **asked: Any
-) -> Evaluation:
+def _classes_with(model: Model, examples: Examples) -> Array:
+    if isinstance(model, Tagger):
+        return united(model.classes, LabelSets.of(examples.labels, examples.table.n_rows).classes)
+    return unite_classes(model.classes, encode_labels(examples.labels)[0])
+
+
+def cross_validate(blank: Model, batches: Callable[[], Iterable[Examples]], folds: RandomFolds, **asked: Any) -> Any:
     """One pass trains every fold's model, and another tests each. The `folds` have surveyed the rows already."""
-    models = [Model(blank.settings, target=blank.target) for _ in range(folds.n_folds)]
+    models = [type(blank)(blank.settings, target=blank.target) for _ in range(folds.n_folds)]
     for examples, dealt in folds.deal(batches()):
-        blank.classes = unite_classes(blank.classes, encode_labels(examples.labels)[0])
+        blank.classes = _classes_with(blank, examples)
         for fold, model in enumerate(models):
             if not model.schema.names:  # kinds are read off all the rows, which takes no labels
                 model.schema = blank.schema = blank.schema.extended(examples.table, blank.settings)
-            model.learn(*_some(examples, folds.trains(dealt, fold)))
+            taught = _some(examples, folds.trains(dealt, fold))
+            model.learn(taught.table, taught.labels, taught.weights)
     if not all(len(model.classes) for model in models):
         raise InputError("Cross-validation needs at least two rows, and some weight for every fold to learn from.")
     blank.settings.check_labels(blank.classes)
-    evaluation = Evaluation(blank.classes, blank.settings.cost_matrix(blank.classes), **asked)
+    evaluation = evaluation_for(blank, **asked)
     with warnings.catch_warnings():
         # A fold is meant to hold groups and times that its model never saw.
         warnings.filterwarnings("ignore", "The model knows none", Notice)
         for examples, dealt in folds.deal(batches()):
             for fold, model in enumerate(models):
-                evaluation.add(model.predictor, *_some(examples, np.flatnonzero(dealt == fold)))
+                judge(evaluation, model, _some(examples, np.flatnonzero(dealt == fold)))
     evaluation.check()
     return evaluation
 
@@ -56,7 +63,7 @@ def cross_validate_files(
     folds: RandomFolds,
     by: str | None,
     **asked: Any,
-) -> Evaluation:
+) -> Any:
     """`by` names the column that the `folds` go by, if there is one."""
     if by and fold_name(by) in map(fold_name, filter(None, [blank.target, weight])):
         raise InputError(f'Folds cannot go by "{by}", which holds the labels or the weights.')

@@ -1,0 +1,1 @@
+"""Explaining, judging and showing a model of several labels a row."""

@@ -1,0 +1,1 @@
+"""Tuning for several labels a row."""
