@@ -44,7 +44,7 @@ def messages_of(folder, corpus):
 
 
 def tokens_of(messages):
-    return ENGINE.tokens(texts_of(("", message) for message in messages))
+    return ENGINE.tokens(texts_of((("", message) for message in messages), are_lessons=True))
 
 
 def taught(ham, spam):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from naively.mail.message.mime import MimePart, header_text, parse
 
@@ -20,7 +21,7 @@ TOKENIZER_VERSION = 2
 # By tokenizer: the most bytes of the body and of each other field, and the most tags in a message.
 # With the present limits, even the interpreter gets through any message in under a second.
 _LIMITS = {1: (50_000, 50_000, 20_000), 2: (24_000, 3000, 10_000)}
-_LONGEST_PART, _MOST_TEXT, _TAGS_KEPT, _LONGEST_HEADER = 400_000, 600_000, 60, 1000
+_LONGEST_PART, _MOST_TEXT, _LONGEST_HEADER = 400_000, 600_000, 1000
 # A newsletter hides a line for the preview. More than this is another matter.
 _LONGEST_PREVIEW = 300
 _MOST_ADDRESSEES, _MOST_REFERENCES = 50, 3
@@ -41,7 +42,8 @@ _LINK = re.compile(r"""://([^\s"'<>]{1,300})""")
 # A display name or a comment may hold anything, such as the address of someone who is trusted.
 _ADDRESS = re.compile(r""""[^"]*+"|\([^()]*+\)|<([^<>\s]++)>|([^\s<>(),;:"]++)(?![^,<"]*+<)""")
 # Putting a long run of combining marks in order is slow, and no word has one.
-_RUN_OF_MARKS = r"([^\w\x00-\x7f]{8})[^\w\x00-\x7f]+"
+# A pattern that starts with one character of a set is searched for faster than one that starts with a repeat.
+_RUN_OF_MARKS = r"([^\x00-\x7f\w][^\x00-\x7f\w]{7})[^\x00-\x7f\w]+"
 # The most bytes that one character takes once it is normalised.
 _MOST_EXPANSION = 33
 _NOT_IN_WORD = re.compile(r"[^a-z0-9]")
@@ -54,10 +56,11 @@ def _field_of(name: str) -> int:
     return field
 
 
-def _names(header: str, sign: str = "@") -> list[str]:
+@lru_cache(1024)
+def _names(header: str, sign: str = "@") -> tuple[str, ...]:
     """The addresses, or other names that hold the sign, each spelled as one word."""
     found = (within or bare for within, bare in _ADDRESS.findall(header))
-    return [_NOT_IN_WORD.sub("_", name.lower()) for name in found if sign in name]
+    return tuple(_NOT_IN_WORD.sub("_", name.lower()) for name in found if sign in name)
 
 
 def sent_fields(addressees: str, message_id: str) -> list[str]:
@@ -93,12 +96,14 @@ class _Reader:
         return text
 
     def read_headers(self, part: MimePart) -> None:
+        others = self.found[HEADERS]
         for name, value in part.headers:
-            field = _FIELD_OF[name] if name in _FIELD_OF else _field_of(name)
-            if field == ROUTE:
+            if (field := _FIELD_OF.get(name)) is None:
+                field = _field_of(name)
+            if field == HEADERS:
+                others += name, (header_text(value) if "=?" in value else value)[:_LONGEST_HEADER]
+            elif field == ROUTE:
                 self.found[ROUTE].append(value.rpartition(";")[0] if ";" in value else re.sub(_DATE, "", value))
-            elif field == HEADERS:
-                self.found[HEADERS] += name, (header_text(value) if "=?" in value else value)[:_LONGEST_HEADER]
             elif field == SUBJECT:
                 self.found[SUBJECT].append(_VERDICT_TAG.sub("", header_text(value)))
             elif field != _NOWHERE:
@@ -106,12 +111,12 @@ class _Reader:
 
     def read_names(self, headers: dict[str, str]) -> None:
         if "dmarc=fail" not in headers.get("authentication-results", ""):
-            self.found[CORRESPONDENT] = _names(headers.get("from", "")[:_LONGEST_HEADER])[:1]
+            self.found[CORRESPONDENT] += _names(headers.get("from", "")[:_LONGEST_HEADER])[:1]
             self.found[SOURCE] += self.found[CORRESPONDENT]
         if of_list := headers.get("list-id") or headers.get("list-post") or headers.get("mailing-list"):
             self.found[SOURCE] += _names(of_list[:_LONGEST_HEADER], ".")[:1]
         if answered := headers.get("references", "")[-_LONGEST_HEADER:] + headers.get("in-reply-to", ""):
-            self.found[THREAD] = _names(answered[: 2 * _LONGEST_HEADER])[-_MOST_REFERENCES:]
+            self.found[THREAD] += _names(answered[: 2 * _LONGEST_HEADER])[-_MOST_REFERENCES:]
 
     def read_parts(self, parts: list[MimePart]) -> None:
         for place, part in enumerate(parts):
@@ -142,7 +147,7 @@ class _Reader:
 
             page = Page(text, self._tags_left, self._follows_styles)
             self._tags_left -= page.n_tags
-            self.found[MARKUP] += page.tags[:_TAGS_KEPT]
+            self.found[MARKUP] += page.tags
             text = page.visible
             if page.hidden:
                 self.n_hidden += sum(map(str.isalnum, page.hidden[: 10 * _LONGEST_PREVIEW]))
@@ -160,7 +165,7 @@ def fields_of(parts: list[MimePart], tokenizer: int = TOKENIZER_VERSION) -> list
     reader.read_parts(parts)
     if tokenizer == 1:
         return ["\n".join(texts)[: reader.longest_field] for texts in reader.found]
-    reader.read_names(dict(reversed(parts[0].headers)))
+    reader.read_names(parts[0].first)
     if reader.n_hidden:
         reader.found[HIDDEN].append("much" if reader.n_hidden > _LONGEST_PREVIEW else "little")
     return [

@@ -13,6 +13,8 @@ _BREAKS = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _TAG = re.compile(r"<([a-zA-Z][^<>]{0,2000}+)>")
+# Of a long page, the first stretch or two usually have all the tags that are kept.
+_TAGS_KEPT, _STRETCH = 60, 3000
 _ALL_RENAMED = "|".join(RENAMED)
 _OPENS_RENAMED, _CLOSES_RENAMED = (rf"(?ai){start}(?=(?:{_ALL_RENAMED})[\s/>])" for start in ("<", "</"))
 # The parser compares each attribute with all the others of its element, and pools those of every <body> and <html>.
@@ -28,14 +30,25 @@ _SHORT_SOURCE, _CROWDED_SOURCE = 5000, 30_000
 def _untangled(source: str, tags: int) -> str:
     if len(source) > _SHORT_SOURCE:
         *first, rest = re.split(_ROOT_TAG, source, maxsplit=_MOST_ROOT_TAGS)
-        source = "<".join([*first, re.sub(_ROOT_TAG, "<x-", rest)])
+        if len(first) == _MOST_ROOT_TAGS:
+            source = "<".join([*first, re.sub(_ROOT_TAG, "<x-", rest)])
     if len(source) * tags > _SMALL_PAGE:
         source = re.sub(_CLOSES_RENAMED, "</x-", re.sub(_OPENS_RENAMED, "<x-", source))
     return source
 
 
+def _first_tags(source: str) -> list[str]:
+    tags: dict[str, None] = {}
+    start = 0
+    while start >= 0 and len(tags) < _TAGS_KEPT:
+        stop = source.find("<", start + _STRETCH)
+        tags |= dict.fromkeys(_TAG.findall(source, start, stop if stop >= 0 else len(source)))
+        start = stop
+    return list(tags)[:_TAGS_KEPT]
+
+
 class Page:
-    """The `visible` and the `hidden` text, and each different opening tag with its attributes.
+    """The `visible` and the `hidden` text, and the first different opening `tags` with their attributes.
 
     Without `follows_styles`, only `display:none` on an element itself hides it, and `hidden` stays empty.
     """
@@ -52,4 +65,4 @@ class Page:
         self.hidden = remove_hidden(tree, source, n_tags) if follows_styles else remove_undisplayed(tree, source)
         tree.strip_tags(["script", "style", "title"])
         self.visible: str = tree.body.text() if tree.body else ""
-        self.tags: list[str] = list(dict.fromkeys(_TAG.findall(source)))
+        self.tags = _first_tags(source)

@@ -23,7 +23,7 @@ _LARGEST_ENCODED_MESSAGE = 1 << 20
 
 # Header lines and their continuations; and a stray line too, if a proper header follows soon.
 _HEAD = re.compile(rb"(?:[!-9;-~]++:.*+\n?(?:[ \t].*+\n?|.++\n(?=(?:.++\n){0,2}?[A-Z][\w-]++:))*+)*+")
-_HEADER = re.compile(r"^([!-9;-~]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_HEADER = re.compile(r"\n([!-9;-~]++):[ \t]*+(.*+(?:\n[ \t].*+)*)")
 _PARAMETER = r"""[;\s]([\w-]+)(\*\d+)?(\*?)\s*=\s*("(?:[^"\\]|\\.)*+"|[^;\n]*)"""
 _ENCODED_WORD = r"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?"
 # Labels that mail programs use for a larger character set, as the WHATWG Encoding Standard has it.
@@ -33,18 +33,18 @@ _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "un
 
 
 class MimePart:
-    """A part's headers, with their names in lower case, and its body as it was sent."""
+    """A part's headers, with their names in lower case, the `first` of each name, and its body as it was sent."""
 
-    __slots__ = ("data", "headers", "parameters", "start", "stop", "transfer", "type")
+    __slots__ = ("data", "first", "headers", "parameters", "start", "stop", "transfer", "type")
 
     def __init__(self, data: bytes, start: int, stop: int, default_type: str = "text/plain") -> None:
         head = _HEAD.match(data, start, min(stop, start + _LARGEST_HEADER))
         end = head.end() if head else start
         # Nested parts share the message's bytes, which they would otherwise copy at each level.
         self.data, self.start, self.stop = data, end + data.startswith(b"\n", end, stop), stop
-        found = _HEADER.findall(to_text(data[start:end], ""))[:_MOST_HEADERS]
+        found = _HEADER.findall("\n" + to_text(data[start:end], ""))[:_MOST_HEADERS]
         self.headers: list[tuple[str, str]] = [(name.lower(), value) for name, value in found]
-        first = dict(reversed(self.headers))
+        self.first = first = dict(reversed(self.headers))
         declared = first.get("content-type", "")
         self.type = "".join(declared.replace(";", " ").replace("(", " ").lower().split()[:1]).strip('"')
         self.type = self.type if "/" in self.type else default_type

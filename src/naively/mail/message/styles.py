@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 # The parser copies these elements without limit: the HTML standard's formatting elements into each later paragraph,
 # and options into their <select>. On a large page they get the prefix "x-", which makes them ordinary elements.
@@ -100,7 +100,7 @@ def _is_clear(colour: str) -> bool:
 
 def _is_gone(style: Style) -> bool:
     """Whether an element is hidden with all that it holds."""
-    if style.get("display") == "none" or _pixels(style.get("opacity"), 1.0) < _FAINTEST:
+    if style.get("display") == "none" or ("opacity" in style and _pixels(style["opacity"], 1.0) < _FAINTEST):
         return True
     if style.get("overflow") == "hidden" and any(_pixels(style.get(name)) < _LEGIBLE_FONT for name in _SIZES):
         return True
@@ -118,10 +118,10 @@ def _looks_alike(colour: str, other: str) -> bool:
 class _Look:
     """What an element passes on to those within it. They can undo all of it, unless it is gone."""
 
-    def __init__(self) -> None:
-        self.is_gone, self.visibility, self.font = False, "visible", _USUAL_FONT
-        self.colour, self.background = "black", "white"
-        self.hides = False
+    is_gone = hides = False
+    visibility = "visible"
+    font = _USUAL_FONT
+    colour, background = "black", "white"
 
     def within(self, style: Style) -> "_Look":
         if self.is_gone or not style:
@@ -174,10 +174,7 @@ def _sheet_styles(tree: LexborHTMLParser, tags: int) -> dict[int, Style]:
     return styles
 
 
-def _style_of(node: LexborNode, from_sheets: Style | None) -> Style:
-    attributes, tag = node.attributes, node.tag
-    if not from_sheets and _STYLING.isdisjoint(attributes) and tag not in _NEVER_SHOWN:
-        return {}
+def _style_of(tag: str | None, attributes: dict[str, str | None], from_sheets: Style | None) -> Style:
     style = {
         _ATTRIBUTES[name]: (value or "")[:_LONGEST_STYLE].lower()
         for name, value in attributes.items()
@@ -212,15 +209,23 @@ def remove_hidden(tree: LexborHTMLParser, source: str, tags: int) -> str:
     if not tree.body or not _may_hide(source.lower()):
         return ""
     from_sheets, hidden = _sheet_styles(tree, tags), []
-    waiting = [(tree.body, _Look())]
+    waiting = [(tree.body, tree.body.tag, _Look())]
+    # A page repeats a few styles many times.
+    known: dict[tuple[object, ...], _Look] = {}
     while waiting:
-        node, look = waiting.pop()
-        look = look.within(_style_of(node, from_sheets.get(node.mem_id)))
-        for child in node.iter(include_text=look.hides):
+        node, tag, look = waiting.pop()
+        attributes = node.attributes
+        if from_sheets and (sheet := from_sheets.get(node.mem_id)):
+            look = look.within(_style_of(tag, attributes, sheet))
+        elif not _STYLING.isdisjoint(attributes) or tag in _NEVER_SHOWN:
+            if (key := (look, tag, *attributes.items())) not in known:
+                known[key] = look.within(_style_of(tag, attributes, None))
+            look = known[key]
+        for child in node.iter(look.hides):
             if (tag := child.tag) == "-text":
                 hidden.append(child)
             elif tag not in _WITHOUT_TEXT:
-                waiting.append((child, look))
+                waiting.append((child, tag, look))
     text = " ".join(node.text() for node in hidden)
     for node in hidden:
         node.decompose(recursive=False)

@@ -121,7 +121,7 @@ class Engine:
         found, seen = self.empty(len(texts.data) // 3 + most), self.empty(2 << most.bit_length())
         places = self.empty(len(found) * with_places)
         stream = ends = self.empty(0)
-        given = self.view(texts.data, "B"), self.numbers(texts.bounds)
+        given = self.view(texts.data, "B"), self.view(texts.bounds)
         known = self.view(table.entries)
         digests: list[int] = []
         bounds, room = [0], 2 * max(sizes, default=0) + 2 * SLACK

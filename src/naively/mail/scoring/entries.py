@@ -18,26 +18,51 @@ BUCKET_SHIFT = 61 - 14
 ADD_HAM, ADD_SPAM, REMOVE_HAM, REMOVE_SPAM = range(4)
 LOW_HALF = (1 << 32) - 1
 _KEYS_AHEAD = 128
+# A key's place within its bucket is reckoned from its next bits, as a fraction of the bucket.
+_FRACTION_BITS = 16
+_FRACTION_SHIFT = BUCKET_SHIFT - _FRACTION_BITS
+_WHOLE = 1 << _FRACTION_BITS
+# Masking an index tells the compiler that it is not negative, which saves a wrap-around check.
+_INDEX = (1 << 62) - 1
 
 
 def look_up(keys: Buffer, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
-    """Write each key's counts. Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`."""
+    """Write each key's counts, by interpolation search (Peterson, 1957).
+
+    Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`. A block of keys takes each step together,
+    so that they wait for memory together.
+    """
     for block in range(0, len(keys), _KEYS_AHEAD):
-        for place in range(block, min(block + _KEYS_AHEAD, len(keys))):
-            key = keys[place]
-            first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
+        places = range(block, min(block + _KEYS_AHEAD, len(keys)))
+        for place in places:
+            key = keys[place & _INDEX]
+            bucket = 2 * (key >> BUCKET_SHIFT) & _INDEX
+            first, last = bounds[bucket], bounds[bucket + 1]
             # Keys are spread evenly, so the next bits tell nearly where one stands in its bucket.
-            counts[place] = at = first + ((key >> BUCKET_SHIFT - 16 & 0xFFFF) * (last - first) >> 16)
+            fraction = key >> _FRACTION_SHIFT & _WHOLE - 1
+            counts[place & _INDEX] = at = first + (fraction * (last - first) >> _FRACTION_BITS)
             prefetch(entries, 2 * at - 4)
             prefetch(entries, 2 * at + 4)
-        for place in range(block, min(block + _KEYS_AHEAD, len(keys))):
-            key, at = keys[place], counts[place]
-            first, last = bounds[2 * (key >> BUCKET_SHIFT)], bounds[2 * (key >> BUCKET_SHIFT) + 1]
-            while at > first and entries[2 * at] > key:
+        for place in places:
+            key, at = keys[place & _INDEX], counts[place & _INDEX]
+            bucket = 2 * (key >> BUCKET_SHIFT) & _INDEX
+            first, last = bounds[bucket], bounds[bucket + 1]
+            if first < last:
+                # The key that stands there tells how far out the guess was.
+                fraction = key - entries[2 * at & _INDEX] >> _FRACTION_SHIFT
+                at += fraction * (last - first) + _WHOLE // 2 >> _FRACTION_BITS
+                counts[place & _INDEX] = at = max(first, min(at, last - 1))
+                prefetch(entries, 2 * at)
+        for place in places:
+            key, at = keys[place & _INDEX], counts[place & _INDEX]
+            bucket = 2 * (key >> BUCKET_SHIFT) & _INDEX
+            first, last = bounds[bucket], bounds[bucket + 1]
+            while at > first and entries[2 * at & _INDEX] > key:
                 at -= 1
-            while at < last - 1 and entries[2 * at] < key:
+            while at < last - 1 and entries[2 * at & _INDEX] < key:
                 at += 1
-            counts[place] = entries[2 * at + 1] if first < last and entries[2 * at] == key else 0
+            is_found = first < last and entries[2 * at & _INDEX] == key
+            counts[place & _INDEX] = entries[2 * at + 1 & _INDEX] if is_found else 0
 
 
 def take_out(places: Buffer, is_spam: bool, counts: Buffer, found: Buffer) -> None:
