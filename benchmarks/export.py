@@ -1,16 +1,20 @@
 """How fast a model of adult scores once it is exported."""
 
+import os
 import tempfile
 import time
 
 import duckdb
 import numpy as np
-import onnxruntime
 import pandas as pd
 
 from benchmarks.corpora import data_folder
 from benchmarks.measuring import print_table, seconds
 from naively import NaiveBayes
+
+# onnxruntime reads this as it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 MILLION, SINGLE_ROWS = 1_000_000, 1000
 
@@ -29,7 +33,6 @@ def in_duckdb(model, X):
 
 
 def in_onnxruntime(model, X):
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,8 @@ _EXAMPLE = re.compile(r"(?ms)^```(sh|python)\n(.*?)^```")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if _EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_examples_run(page, run):
+def test_examples_run(page, run, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
     for language, code in _EXAMPLE.findall(page.read_text("utf-8")):
@@ -27,6 +28,11 @@ def test_examples_run(page, run):
             exec(code, names)
         for arguments in re.findall(r"(?m)(?:^|/)naively ([^&\n]*)", code) if language == "sh" else ():
             run(*shlex.split(arguments))
+
+
+def test_recipes_for_tools_that_are_not_installed_here_compile():
+    recipes = re.findall(r"(?ms)^```py\n(.*?)^```", (ROOT / "docs/deploy.md").read_text("utf-8"))
+    assert [compile(recipe, "deploy.md", "exec") for recipe in recipes]
 
 
 def commands(group, prefix):

@@ -11,10 +11,13 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import psycopg
 import pyarrow as pa
 import pytest
+
+# onnxruntime reads this as it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 POSTGRES_TYPES = {"bool": "boolean", "int": "bigint", "double": "float8", "float": "real", "decimal": "numeric(9, 3)"}
 POSTGRES_TYPES |= {"date": "date", "timestamp[us, tz": "timestamptz", "timestamp": "timestamp", "": "text"}
@@ -104,7 +107,6 @@ def session_of(tmp_path):
         onnx.checker.check_model(path, full_check=True)
         return onnxruntime.InferenceSession(path)
 
-    onnxruntime.disable_telemetry_events()
     return load
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 import sqlglot
 
-from naively import NaiveBayes, NaivelyError
+from naively import MultiLabelNaiveBayes, NaiveBayes, NaivelyError
 from naively.scoring.predictor import Predictor
 
 AWKWARD = ["it's", 'a "b"', "back\\", "\\'; DROP TABLE t; --", "=1+1", "%s ? :x $1 {y}", "/* é\n数", "x", "v0", "_0"]
@@ -61,7 +61,7 @@ def test_a_model_that_uses_no_column_gives_the_prior(database, session_of):
     dialect, run = database
     model = tiny()
     snapshot, log_prior = model.model_.snapshot(), np.log([0.75, 0.25])
-    snapshot.predictor = Predictor(snapshot.predictor.header, np.arange(2), log_prior, log_prior + [0, 1], [], None)
+    snapshot.predictor = Predictor(snapshot.predictor.header, np.arange(2), log_prior, np.zeros(2), [], None)
     assert run(model.to_sql("t", dialect), TINY, "t")[1] == [(0, pytest.approx(0.75), pytest.approx(0.25))] * 3
     assert session_of(model).run(None, {})[1][0] == pytest.approx([0.75, 0.25])
 
@@ -95,6 +95,17 @@ def test_a_text_column_is_refused_and_no_file_is_left(run, examples, tmp_path, f
     run("train", examples / "tickets.csv", "--target", "team")
     assert '"message" as text' in run("export", "tickets.naively", "--to", form, "-o", "out", fails=True).output
     assert not (tmp_path / "out").exists()
+
+
+def test_several_labels_a_row_are_refused(run):
+    MultiLabelNaiveBayes().fit(TINY.select(["colour"]), [["a", "b"], ["a"], []]).save("m.naively")
+    assert "several labels" in run("export", "m.naively", "--to", "sql", fails=True).output
+
+
+def test_tables_too_large_for_a_statement_are_refused():
+    model = NaiveBayes("categorical", tune=False).fit({"key": np.arange(21_000)}, np.arange(21_000) % 1000)
+    with pytest.raises(NaivelyError, match='The largest is that of "key"'):
+        model.to_sql("t")
 
 
 def test_command_writes_sql_and_onnx(run):

@@ -87,7 +87,7 @@ def joined():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"size": random.normal(size=900).round(1), "kind": random.choice(["a", "b", None], 900)})
     X["when"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(100, size=900), "D")
-    y = random.logistic(size=900) < 3 * X["size"] * np.where(X.kind == "a", 1, -1) + 2 * (X.when.dt.weekday > 4)
+    y = random.logistic(size=900) < 3 * X["size"] * np.where(X.kind == "a", 1, -1) + 2 * (X.when.dt.day_of_week > 4)
     rows = X[:40].mask(random.random((40, 3)) < 0.2).replace("b", "never seen")
     return NaiveBayes(joins=[("size", "kind")]).fit(X, y), rows, "other"
 

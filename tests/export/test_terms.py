@@ -51,7 +51,7 @@ def model_of_dates():
     random = np.random.default_rng(0)
     when = pd.Series(pd.to_datetime(random.integers(-2e8, 2e9, 5000), unit="s")).astype("datetime64[us]")
     X = pd.DataFrame({"when": when, "shop_id": random.integers(-1, 20, 5000), "kind": random.choice(list("ab"), 5000)})
-    odds = np.sin(when.dt.hour) + when.dt.month % 3 - 1 + (when.dt.weekday > 4) * np.where(X.kind == "a", 2, -2)
+    odds = np.sin(when.dt.hour) + when.dt.month % 3 - 1 + (when.dt.day_of_week > 4) * np.where(X.kind == "a", 2, -2)
     y = random.logistic(size=5000) < odds + X.shop_id % 3 - 1 + (when.dt.year - 2000) / 30
     return NaiveBayes(joins=[("when", "kind"), ("shop_id", "kind")]).fit(with_gaps(X, 0.05), y), X
 

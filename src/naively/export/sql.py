@@ -37,7 +37,8 @@ def to_sql(predictor: Predictor, table: str, dialect: str = "duckdb", keep: Sequ
     labels = [_label(label, predictor.classes.dtype.kind) for label in predictor.classes]
     results = {"prediction": case(list(zip(cells[merits], labels, strict=True)), exp.Null(), cells[best][0])}
     for label, share in zip(predictor.classes, cells[probabilities], strict=True):
-        results[f"p_{spell(label)}"] = share
+        # PostgreSQL would give decimals where no column takes part.
+        results[f"p_{spell(label)}"] = exp.cast(share, "double")
     for name in [keep] if isinstance(keep, str) else map(str, keep):
         results[f"input_{name}" if name in results else name] = stages.name(source_column(name))
     for name in results:
