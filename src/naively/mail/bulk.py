@@ -26,8 +26,8 @@ Task = list[str | tuple[str, bytes]]
 # Paths, with the label that their messages are to be learned as, if any.
 Groups = Sequence[tuple[Iterable[str], int | None]]
 # One task alone is interpreted, which is quicker than loading the compiled loops.
-_FIRST_TASK, _LATER_TASKS = 1 << 18, 1 << 19
-_TASKS_AHEAD = 192
+_FIRST_TASK, _LATER_TASKS = 1 << 18, 1 << 21
+_TASKS_AHEAD = 48
 _KEYS_A_COMMIT = 12_000_000
 
 
