@@ -213,19 +213,20 @@ class Model:
             return None
         with self.lock.held:
             if self.tuning is None or self._is_stale(self.tuning) or (is_final and self.changed):
-                before = [choice.family for choice in self.tuning.choices] if self.tuning else []
-                sample = self.sample or Sample.empty(len(self.classes))
-                learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                scored = sample.within(room_to_score(self.schema.parts, len(self.classes)))
-                tuning, rows = tune(*learned, scored, self.lots, before, self._decide_on_evidence)
-                if self.settings.joins is not False:
-                    joins: Joins = "auto" if self.settings.joins == "auto" else self.schema.named_joins(self.settings)
-                    tuning = Extending(*learned, sample, self.additions, joins, self._decide_on_evidence).extended(
-                        tuning, rows
-                    )
-                self.tuning = tuning
+                self.tuning = self._tune()
                 self.changed, self._snapshot = 0.0, None
             return self.tuning
+
+    def _tune(self) -> Tuning:
+        before = [choice.family for choice in self.tuning.choices] if self.tuning else []
+        sample = self.sample or Sample.empty(len(self.classes))
+        learned = self.schema.parts, self.tallies, self.classes, self.class_weights
+        narrow = sample.within(room_to_score(self.schema.parts, len(self.classes)))
+        tuning, scored = tune(*learned, narrow, self.lots, before, self._decide_on_evidence)
+        if self.settings.joins is False:
+            return tuning
+        joins: Joins = "auto" if self.settings.joins == "auto" else self.schema.named_joins(self.settings)
+        return Extending(*learned, sample, self.additions, joins, self._decide_on_evidence).extended(tuning, scored)
 
     def _decide_on_evidence(self, evidence: Array) -> Array:
         scores = np.ascontiguousarray(evidence + self.settings.log_prior(self.classes, self.class_weights))

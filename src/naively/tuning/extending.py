@@ -29,7 +29,7 @@ from naively.tuning.lots import mean_blend
 from naively.tuning.sample import Sample
 from naively.tuning.sieve import Additions, Sieve, Sieved
 from naively.tuning.state import Choice, Tuning
-from naively.tuning.tuner import Scored, calibration, log_shares
+from naively.tuning.tuner import LEAST_LOG_SHARE, Scored, calibration, log_shares
 from naively.tuning.weighing import Feature, Weighing
 
 # New additions are looked for only in a sample of so many rows, which stands for this share of all that were learned.
@@ -61,7 +61,9 @@ class Extending:
         """`scored` is of the rows of the tuning's last lot, if that is new."""
         # An addition that knows nothing of a class would favour it or rule it out.
         additions: Additions = {
-            name: one for name, one in self.stored.items() if (one[0].class_sizes() > 0)[self.class_weights > 0].all()
+            name: one
+            for name, one in self.stored.items()
+            if (one.addition.class_sizes() > 0)[self.class_weights > 0].all()
         }
         lots = [replace(lot, blend=lot.blend.among(additions)) for lot in tuning.lots]
         if scored:
@@ -98,8 +100,7 @@ class _Lot:
         self._sieve = Sieve(sample.thresholds, trials.row_weights.unit)
         self._counted = self._sieve.labels(sample)
         self._rows = sample.places_of(scored.sample)[trials.rows]
-        scale = self._counted.weights[self._rows] / sample.weights[self._rows]
-        self._held_out = replace(trials.labels, weights=frozen(trials.labels.weights * scale))
+        self._held_out = self._sieve.held_out(sample, self._rows, trials.labels)
         self._found: dict[str, Addition] = {}
 
     @cached_property
@@ -146,7 +147,8 @@ class _Lot:
             factor = 1 + np.mean([before.shifts.get(name, 0) for name in names], keepdims=True)
             features[names[0]] = Feature(scored.problem.features[..., group, None], factor, is_addition=False)
         for name, weights in before.weights.items():
-            scores = self._stored[name].addition.held_out(self._data, self._scored.trials.labels)
+            addition, sieve = self._stored[name]
+            scores = addition.held_out(self._data, sieve.held_out(self._model.sample, self._rows, scored.trials.labels))
             features[name] = Feature(scores, weights, is_addition=True)
         biases = self._tuning.biases + [before.shifts.get(bias_id(label), 0) for label in classes]
         return Weighing.of(replace(scored.problem, log_prior=scored.problem.log_prior + biases), classes, features)
@@ -168,21 +170,13 @@ class _Lot:
         """One for each text, with its held-out scores."""
         model, sample = self._model, self._model.sample
         for source in sorted((source for source in sample.data if source.kind is Kind.TEXT), key=str):
-            # Rows that differ only in their other columns are one row to it.
-            whole = (
-                Sample.of({source: sample.data[source]}, replace(self._counted, weights=sample.weights), model.classes)
-                if len(sample.data) > 1
-                else sample
-            )
-            own = whole if whole is sample else Sample.joined([whole])
+            own, places = sample.only(source)
             labels = Labels(frozen(own.classes, np.int32), len(model.classes), frozen(own.weights))
             texts, counted = own.data[source], zip(model.parts, model.tallies, strict=True)
             views = [(part.family, tally) for part, tally in counted if part.source == source]
             earlier = [one.scores(texts) for one in self._of_kind(Correction) if one.source == source]
             offsets = np.sum(earlier, axis=0) if earlier else None
-            if found := fit_correction(
-                source, texts, labels, own.prints, views, own.places_of(whole)[self._rows], offsets
-            ):
+            if found := fit_correction(source, texts, labels, own.prints, views, places[self._rows], offsets):
                 yield found
 
     def _covariance(self, joinable: Joinable) -> Iterator[tuple[Addition, Array]]:
@@ -200,7 +194,11 @@ class _Lot:
         weights = {name: factor * own for name, own in weighing.weights.items() if weighing.features[name].is_addition}
         shifts = {name: factor * float(weighing.weights[names[0]][0]) - 1 for names in scored.groups for name in names}
         biases = weighing.problem.log_prior - scored.problem.log_prior + weighing.biases
-        biases = factor * biases + (factor - 1) * np.maximum(log_shares(model.class_weights), -50) - self._tuning.biases
+        biases = (
+            factor * biases
+            + (factor - 1) * np.maximum(log_shares(model.class_weights), LEAST_LOG_SHARE)
+            - self._tuning.biases
+        )
         biases -= np.average(biases, weights=model.class_weights)
         shifts |= zip(map(bias_id, model.classes), biases.tolist(), strict=True)
         return Blend(weights, shifts, accuracy - (self._tuning.lots[-1].summary.accuracy or 0))

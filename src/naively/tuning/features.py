@@ -16,6 +16,7 @@ from naively.kernels import fitting
 from naively.tallies import Tally
 from naively.tuning import ids
 from naively.tuning.laplace import Laplace
+from naively.tuning.lots import Lot, pooled
 from naively.tuning.newton import Problem, fit
 from naively.tuning.policy import candidates, prior_deviation, prior_means, with_unit
 from naively.tuning.quadratic import Quadratic
@@ -168,10 +169,13 @@ def gather(
     return features
 
 
-def sharings(parts: Sequence[Part], trials: Trials, memory: Laplace) -> dict[bool, float]:
+def sharings(parts: Sequence[Part], trials: Trials, lots: Sequence[Lot]) -> dict[bool, float]:
     """Whether to share weights, or both answers if both are worth trying; each with a handicap in log-loss."""
+    memory = pooled(lots)
     if _n_features(parts) > _MOST_OWN or any(map(ids.is_own, memory.loss.names)):
         return {_n_features(parts) > _MOST_OWN: 0.0}
+    if memory.score_statistics and memory.scored > trials.weights.sum() and not any(lot.spare for lot in lots):
+        return {True: 0.0}  # as a model of format 1 is, whose rows say nothing of any other weights
     n_columns = sum(1 if kind is Kind.COUNTS else len(columns) for columns, kind in {part.source for part in parts})
     if n_columns < _FEWEST_TO_SHARE or trials.weights.sum() + memory.scored > _ROWS_A_COLUMN * n_columns:
         return {False: 0.0}

@@ -76,6 +76,10 @@ class Sample:
         return len(self.prints)
 
     @property
+    def priorities(self) -> Array:
+        return _priorities(self.prints, self.weights)
+
+    @property
     def stands_for(self) -> Array:
         """The weight of the offered rows that each entry represents."""
         weights = np.maximum(self.weights, 1 / self.thresholds[self.classes])
@@ -92,6 +96,17 @@ class Sample:
 
     def within(self, room: Room) -> Self:
         return self if len(self) <= room.rows and self._sizes().sum() <= room.size else self.joined([self], room)
+
+    def only(self, source: Source) -> tuple[Self, Array]:
+        """With entries that differ only in other sources as one; and the new place of each entry."""
+        if len(self.data) == 1:
+            return self, np.arange(len(self))
+        data = {source: self.data[source]}
+        narrow = replace(
+            self, data=data, prints=_row_prints(data, len(self)), thresholds=np.full(len(self.offered), np.inf)
+        )
+        joined = self.joined([narrow])
+        return joined, joined.places_of(narrow)
 
     def places_of(self, some: Self) -> Array:
         """Where another sample's entries are among these, which must have them all."""
@@ -117,7 +132,7 @@ class Sample:
         summed = np.bincount(inverse, weights)
         is_left = summed > 1e-9 * np.abs(weights[entries])
         entries, weights, copies = entries[is_left], summed[is_left], np.bincount(inverse, copies)[is_left]
-        priorities = (prints[entries] + 1.0) / 2.0**64 / weights
+        priorities = _priorities(prints[entries], weights)
         sizes = np.concatenate([sample._sizes() for sample in samples])[entries]
         kept = _choose(priorities, classes[entries], sizes, thresholds, room)
         kept = kept[np.argsort(entries[kept])]
@@ -147,6 +162,12 @@ class Sample:
         if source[1] in (Kind.TEXT, Kind.CATEGORY):
             return Spans.of_bytes([b""] * len(rows)).without(np.ones(len(rows), bool))
         return np.full((len(rows), len(source[0])), np.nan)
+
+
+def _priorities(prints: Array, weights: Array) -> Array:
+    """The lowest stay."""
+    priorities: Array = (prints + 1.0) / 2.0**64 / weights
+    return priorities
 
 
 def moved_thresholds(thresholds: Array, places: Array, n_classes: int) -> Array:

@@ -29,6 +29,12 @@ class Sieve:
         amounts = np.maximum(sample.weights, 1 / thresholds) * np.minimum(thresholds * self.unit, 1)
         return Labels(frozen(sample.classes, np.int32), len(self.thresholds), frozen(amounts))
 
+    def held_out(self, sample: Sample, rows: Array, labels: Labels) -> Labels:
+        """Some rows of a sample with amounts to hold out, as far as they were counted."""
+        has_passed = sample.priorities < self.thresholds[sample.classes]
+        scales = has_passed * self.labels(sample).weights / sample.weights
+        return replace(labels, weights=frozen(labels.weights * scales[rows]))
+
     def rows(self, batch: Sample) -> tuple[Data, Labels]:
         passed = Sample.joined([replace(batch, thresholds=self.thresholds)])
         return passed.data, self.labels(passed)

@@ -11,7 +11,6 @@ from naively.families.family import Family
 from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
-from naively.tuning.ids import is_own
 from naively.tuning.laplace import Laplace
 from naively.tuning.lots import Lot, bounded, pooled
 from naively.tuning.newton import Fit, Problem, fit, prior_on
@@ -28,6 +27,8 @@ _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
 _TINY = 1e-300
+# A class with no rows has this, where calibration scales it.
+LEAST_LOG_SHARE = -50
 
 
 class Scored(NamedTuple):
@@ -74,10 +75,7 @@ def tune(
     # A row that is all that its class has cannot be got right when held out. It is an error, and teaches nothing.
     can_be_right = class_weights[trials.labels.codes] > trials.labels.weights * (1 + 1e-9)
     counted = replace(trials, weights=trials.weights * can_be_right)
-    ways = sharings(parts, counted, memory)
-    is_shared_only = memory.score_statistics and not any(lot.spare for lot in lots)
-    if is_shared_only and memory.scored > fresh.scored and not any(map(is_own, memory.loss.names)):
-        ways = {True: 0.0}  # as a model of format 1 is, whose rows say nothing of any other weights
+    ways = sharings(parts, counted, lots)
     tried: dict[bool, _Tried] = {}
     for is_shared, handicap in ways.items():
         earlier = lots if is_shared else tuple(lot.unshared for lot in lots)
@@ -101,16 +99,12 @@ def tune(
         tuning = _tuning(features, live, point, after, class_weights)
         tried[is_shared] = _Tried(loss, own, tuning, found, [features.parameters[name].owners for name in live])
     _, _, tuning, found, owners = min(tried.values(), key=lambda one: one.loss)
-    if found is None or not owners:
-        return for_its_size(tuning, parts, tallies), None
-    ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]]
-    by_group = found.by_group(ends) * np.float32(pooled(tuning.lots).inverse_temperature)
-    scored = Scored(
-        sample,
-        trials,
-        Problem(by_group, trials.labels.codes, counted.weights, log_prior),
-        [owners[end - 1] for end in ends],
-    )
+    scored = None
+    if found and owners:
+        ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]]
+        by_group = found.by_group(ends) * np.float32(pooled(tuning.lots).inverse_temperature)
+        problem = Problem(by_group, trials.labels.codes, counted.weights, log_prior)
+        scored = Scored(sample, trials, problem, [owners[end - 1] for end in ends])
     return for_its_size(tuning, parts, tallies), scored
 
 
@@ -144,7 +138,9 @@ def _tuning(features: Features, live: list[str], point: Array, lots: tuple[Lot, 
     if memory.scored >= _FEWEST_SCORED and live:
         weights |= dict(zip(live, memory.inverse_temperature * point[: len(live)], strict=True))
         biases = point[len(live) :] if len(point) > len(live) else 0
-        shifts = memory.inverse_temperature * biases + (memory.inverse_temperature - 1) * np.maximum(log_prior, -50)
+        shifts = memory.inverse_temperature * biases + (memory.inverse_temperature - 1) * np.maximum(
+            log_prior, LEAST_LOG_SHARE
+        )
     choices = [
         Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
         for family, recipes in zip(features.families, features.recipes, strict=True)
