@@ -188,10 +188,10 @@ def test_a_number_keeps_its_point_among_strings_with_commas(tmp_path, shape, n_b
 
 
 @pytest.mark.parametrize("shape", ["records", "columns", "split", "index"])
-def test_several_labels_are_a_list_that_is_not_learned(run, shape):
+def test_several_labels_are_a_list(run, shape):
     pd.DataFrame({"x": list("pqrst"), "label": ["a", ["b"], [], None, ["a b", 2]]}).to_json("many.json", orient=shape)
     pd.DataFrame({"x": list("pq"), "label": [["a"], ["b"]]}).to_json("one.json", orient=shape)
-    assert "lists of labels" in run("train", "many.json", fails=True).stderr
+    assert "4 labels" in run("train", "many.json").stderr
     assert "2 classes" in run("train", "one.json").stderr
     found = run("predict", "one.naively", "many.json", "--keep", "label", "--format", "jsonl").stdout
     assert [json.loads(line)["label"] for line in found.splitlines()] == [["a"], ["b"], None, None, ["a b", "2"]]

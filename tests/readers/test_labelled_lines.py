@@ -41,9 +41,9 @@ def test_a_table_of_fasttext_labels_is_a_table():
 
 
 @pytest.mark.parametrize("text", ["__label__1 one\n__label__2 __label__3 two\n", "1 1:1\n2,3 1:2\n"])
-def test_several_labels_are_a_list_that_is_not_learned(run, text):
+def test_several_labels_are_a_list(run, text):
     assert table_of(text)["label"].to_pylist() == [["1"], ["2", "3"]]
-    assert "one label a row" in run("train", "data", fails=True).stderr
+    assert "3 labels" in run("train", "data").stderr
 
 
 @pytest.mark.parametrize("options", [{}, {"zero_based": False}, {"comment": "1 2:3", "query_id": np.arange(99)}])

@@ -13,16 +13,18 @@ import scipy
 from naively import threads
 from naively.arrays import LARGEST_VALUE, Array, frozen, safe_ratio
 from naively.bags.vocabulary import Vocabulary
-from naively.columns.label_sets import EVERY_ROW, LabelSets
+from naively.columns.label_sets import LabelSets
 from naively.families.by_label import log_ratios, shares_of
 from naively.kernels.separating import BLOCK, separate
 from naively.tallies import Counts
 from naively.tallies.tally import require
 
 # What a shortfall from the margin costs a usual row, against the size of the weights.
-_COST = 2.0
+_COST = 1.0
 # Rows of smoothing in a token's log-ratio.
 _SMOOTHING = 0.25
+# A token whose every row has the label is freer by this much, since a label is mostly told by one or two such.
+_FOR_PRECISION = 3.0
 # A row has many more runs of characters than words, and each says less.
 _SCALES = {"characters": 0.3}
 # The bias starts at the margin for no, and moves as a token of this squared scale would.
@@ -88,8 +90,9 @@ def _solve(
     rows: Any, views: Array, members: Any, amounts: Array, n_passes: int, most: int, places: Array
 ) -> tuple[Array, ...]:
     """The key, class and size of each weight of one block of labels; and their biases."""
-    has = members[:, np.pad(places, (0, BLOCK - len(places)), constant_values=EVERY_ROW)].toarray().astype(np.float32)
-    signs = (2 * has - 1) * (np.arange(BLOCK) < len(places))
+    padding = (0, 0), (0, BLOCK - len(places))
+    has = members[:, places].toarray().astype(np.float32)
+    has, signs = np.pad(has, padding), np.pad(2 * has - 1, padding)
     squares = _squared_scales(rows, views, has * amounts[:, None], amounts)
     weights, biases = np.zeros_like(squares), np.full(BLOCK, -1, np.float32)
     given = frozen(rows.indptr, np.int64), frozen(rows.indices, np.int32), frozen(rows.data), frozen(signs)
@@ -99,12 +102,13 @@ def _solve(
 
 
 def _squared_scales(rows: Any, views: Array, has: Array, amounts: Array) -> Array:
-    """Of shape (keys, BLOCK), so that the squared length of an average row with the label is 1."""
+    """Of shape (keys, BLOCK), so that the squared length of an average row is 1 for each label that it has."""
     present = scipy.sparse.csr_array((np.ones_like(rows.data), rows.indices, rows.indptr), rows.shape).T
     counts, totals, sizes = present @ has, (present @ amounts)[:, None], has.sum(axis=0)
     shares = shares_of(np.append(amounts.sum() + _SMOOTHING, sizes))[1:].astype(np.float32)
     squares = np.abs(log_ratios(counts, totals, shares, _SMOOTHING)) * views[:, None].astype(np.float32)
-    squares *= safe_ratio(sizes, np.einsum("kl,kl->l", squares, counts))
+    squares *= 1 + _FOR_PRECISION * (counts / (totals + 1)) ** 2
+    squares *= safe_ratio(sizes.sum(), np.einsum("kl,kl->", squares, counts))
     return squares
 
 

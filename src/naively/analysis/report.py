@@ -101,10 +101,10 @@ def _label_sections(inspection: LabelInspection, evaluation: LabelEvaluation | N
     if evaluation:
         yield _cards(evaluation.headlines(evaluation.to_dict()))
         drawn = plots.precision_recall_curve, plots.calibration
-        pooled = [(plot(evaluation.pooled), plot.__name__.replace("_", " ")) for plot in drawn]
-        yield _plots([*pooled, (plots.precision_and_recall(evaluation), "precision and recall")])
+        yield _plots((plot(evaluation.pooled), plot.__name__.replace("_", " ")) for plot in drawn)
         yield _thresholds(evaluation)
-        yield f"<details><summary>Each label's figures</summary>{_table(*evaluation.label_table())}</details>"
+        bars = _picture(plots.precision_and_recall(evaluation), "precision and recall")
+        yield f'<h2>Each label</h2><div class="plots">{bars}{_table(*evaluation.label_table())}</div>'
     yield "<h2>Columns</h2><p>Importance is how far a column moves an average label's log-odds.</p>"
     yield _table(*inspection.column_table(_MOST_COLUMNS))
     yield "<h2>Labels, and their most telling words and values</h2>"

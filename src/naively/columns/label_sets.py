@@ -52,9 +52,9 @@ class LabelSets:
 
     @classmethod
     def of_names(cls, names: Spans, classes: Array, weights: Array) -> Self:
-        """The inverse of `names`."""
+        """The inverse of `names`, but for labels that are gone."""
         places = {str(label).encode(): place for place, label in enumerate(classes.tolist())} | {b"": EVERY_ROW}
-        rows = [[places[label] for label in name.split(_BETWEEN)[:-1]] for name in names.to_bytes()]
+        rows = [[places[label] for label in name.split(_BETWEEN)[:-1] if label in places] for name in names.to_bytes()]
         indptr = np.cumsum([0, *map(len, rows)])
         members = np.ones(indptr[-1]), np.array([place for row in rows for place in row], np.int32), indptr
         return cls(classes, scipy.sparse.csr_array(members, (len(rows), len(classes))), weights)

@@ -16,7 +16,7 @@ from naively.columns.reading import Source
 from naively.families.bagged import Bagged, bag_term
 from naively.families.blended import BlendedTokens
 from naively.families.family import Family
-from naively.scoring.bag_weights import BagWeights
+from naively.scoring.bag_weights import BagWeights, RarelyRead
 from naively.scoring.labelled import YES_LESS_NO, GroupedWeights
 from naively.scoring.token_weights import BagTerm
 from naively.tallies import Counts, Tally
@@ -27,7 +27,7 @@ _USUAL_WEIGHTS = np.array([0.1, 0.1, 0.5])
 # Rows of smoothing in the log-ratio, and in the precision.
 _RATIO_SMOOTHING, _PRECISION_SMOOTHING = 2.0, 1.0
 # The squared length of an average row. It is small, so only rows that are much longer are scaled down.
-_USUAL_LENGTH = 0.25
+_USUAL_LENGTH = 0.1
 # Keeps the log-odds finite of a label that no row has, or that all have.
 _RAREST = 1e-9
 
@@ -116,8 +116,7 @@ def label_term(
         odds = BlendedOdds.of(counts, unit)
         term = _term(family, counts, source, odds.weights(blend, correction))
         return replace(term, squared_strengths=odds.squared_lengths)
-    weights, when_empty = textbook_odds(family, counts, source, blend[:, 0])
-    return replace(_term(family, counts, source, weights), when_empty=when_empty)
+    return textbook_term(family, counts, source, blend[:, 0])
 
 
 def _term(family: Bagged, counts: Counts, source: Source, weights: BagWeights) -> BagTerm:
@@ -129,23 +128,47 @@ def _term(family: Bagged, counts: Counts, source: Source, weights: BagWeights) -
     return replace(term, rows=rows, view=family.view, counts_for=counts_for)
 
 
-def textbook_odds(family: Bagged, counts: Counts, source: Source, factors: Array) -> tuple[BagWeights, Array | None]:
-    """Each label's own term as log-odds, times its factor: the weights of keys, and the scores of a row with none."""
+class _Grouping:
+    """Gathers the weights of each label in turn. Keys that are equally common make a group."""
+
+    def __init__(self, totals: Array, n_classes: int) -> None:
+        distinct, self._group_of = np.unique(totals, return_inverse=True)
+        self._table = np.zeros((len(distinct), n_classes))
+        self._layers: list[tuple[Array, Array, Array]] = []
+
+    def add(self, place: int, factor: float, weights: BagWeights | RarelyRead, is_unseen: Array) -> None:
+        odds = factor * (weights.of_keys(np.arange(len(is_unseen))) * YES_LESS_NO).sum(axis=1)
+        self._table[self._group_of[is_unseen], place] = odds[is_unseen]
+        odds -= self._table[self._group_of, place]
+        keys = np.flatnonzero(odds).astype(np.int32)
+        self._layers.append((keys, np.full(len(keys), place, np.int32), odds[keys]))
+
+    def weights(self) -> BagWeights:
+        cells = Cells.gather(self._layers, len(self._group_of), self._table.shape[1])
+        own = sparse_weights(cells, self._table.shape[1])
+        groups = BagWeights.of_table(self._table)
+        return GroupedWeights(**vars(own), group_of=np.append(self._group_of, -1), groups=groups)
+
+
+def textbook_term(family: Bagged, counts: Counts, source: Source, factors: Array) -> BagTerm:
+    """Each label's own term as log-odds, times its factor."""
     totals = family.counted(two_classes(counts, EVERY_ROW))[0].cells.key_totals
-    _, group_of, sizes = np.unique(totals, return_inverse=True, return_counts=True)
-    table, when_empty = np.zeros((len(sizes), len(factors))), np.zeros(len(factors))
-    columns = [scipy.sparse.csc_array((len(totals), 1))]
+    presences, absences = (_Grouping(totals, len(factors)) for _ in range(2))
+    when_empty = np.zeros(len(factors))
     for place, factor in enumerate(factors[1:], 1):
-        term = family.term(two_classes(counts, place), source, np.ones(1))
-        odds = factor * term.weights.of_keys(np.arange(len(totals))) @ YES_LESS_NO
-        # The middle key of a group stands for it, since most of a group's keys are those that the label never had.
-        table[:, place] = odds[np.lexsort((odds, group_of))[np.cumsum(sizes) - 1 - sizes // 2]]
-        columns.append(scipy.sparse.csc_array((odds - table[group_of, place])[:, None]))
-        when_empty[place] = 0 if term.when_empty is None else factor * term.when_empty @ YES_LESS_NO
-    cells = Counts.of_matrix(scipy.sparse.hstack(columns), None).cells
-    own = BagWeights.of(cells.indptr, cells.classes, cells.counts, np.empty((len(totals), 0)), table[:0])
-    weights = GroupedWeights(**vars(own), group_of=np.append(group_of, -1), groups=BagWeights.of_table(table))
-    return weights, when_empty if when_empty.any() else None
+        own = family.term(two_classes(counts, place), source, np.ones(1))
+        is_unseen = np.bincount(own.counts.keys, own.counts.classes, len(totals)) == 0
+        presences.add(place, factor, own.weights, is_unseen)
+        if own.when_empty is not None and own.absences is not None:
+            when_empty[place] = factor * own.when_empty @ YES_LESS_NO
+            absences.add(place, factor, own.absences, is_unseen)
+    term = _term(family, counts, source, presences.weights())
+    return replace(term, when_empty=when_empty, absences=absences.weights()) if when_empty.any() else term
+
+
+def sparse_weights(cells: Cells, n_classes: int) -> BagWeights:
+    no_baselines = np.empty((len(cells.indptr) - 1, 0)), np.empty((0, n_classes))
+    return BagWeights.of(cells.indptr, cells.classes, cells.counts, *no_baselines)
 
 
 def without_rows(counts: Counts, bags: Any, sets: LabelSets, is_present: Array) -> Counts:

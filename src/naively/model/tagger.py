@@ -178,7 +178,9 @@ class Tagger(Model):
                 tunings = [self.kept] if self.kept else []
                 if sample := self.sample:
                     learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                    tunings.append(tune_labels(*learned, sample, corrects=self.settings.joins is not False))
+                    tunings.append(
+                        tune_labels(*learned, sample.within(self.room), corrects=self.settings.joins is not False)
+                    )
                 is_whole = len(tunings) == 1 and np.array_equal(tunings[0].classes, self.classes)
                 self._tuning = tunings[0] if is_whole else LabelTuning.mean(tunings, self.classes)
                 self.changed, self._predictor = 0.0, None

@@ -40,7 +40,7 @@ class GroupedWeights(BagWeights):
 class _OneLabel:
     """One label's column of some weights, as the scores of no and yes."""
 
-    weights: BagWeights
+    weights: Any
     place: int
 
     def add(self, bag: Bag, scores: Array) -> None:
@@ -108,5 +108,8 @@ def to_chances(log_odds: Array) -> None:
 
 def _narrowed(term: BagTerm, place: int) -> BagTerm:
     weights: Any = _OneLabel(term.weights, place)
-    when_empty = None if term.when_empty is None else np.array([0, term.when_empty[place]])
-    return replace(term, weights=weights, rows=term.rows[:2], when_empty=when_empty)
+    term = replace(term, weights=weights, rows=term.rows[:2])
+    if term.when_empty is None:
+        return term
+    absences: Any = _OneLabel(term.absences, place)
+    return replace(term, when_empty=np.array([0, term.when_empty[place]]), absences=absences)

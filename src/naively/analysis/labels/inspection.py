@@ -149,8 +149,11 @@ class LabelInspection:
     def label_table(self) -> tuple[list[str], list[list[Any]]]:
         """The header and the rows of each label's size and most telling values."""
         telling = self.telling_by_class()
-        rows = [[one["class"], number(one["rows"]), " · ".join(telling[one["class"]])] for one in self.prior_records()]
-        return ["Label", "Rows", "Most telling"], rows
+        rows = [
+            [f"{one['class']} ({number(one['rows'])})", " · ".join(telling[one["class"]])]
+            for one in self.prior_records()
+        ]
+        return ["Label (rows)", "Most telling"], rows
 
     def to_text(self, with_recipe: bool = False) -> str:
         """The labels with their most telling values, and the `summary`."""

@@ -20,13 +20,13 @@ from naively.families.blended import BlendedTokens
 from naively.families.by_label import (
     BlendedOdds,
     prior_odds,
+    sparse_weights,
     squared_lengths,
-    textbook_odds,
+    textbook_term,
     usual_weights,
     without_rows,
 )
 from naively.kernels.blending import inverse_length
-from naively.scoring.bag_weights import BagWeights
 from naively.tallies import Counts
 from naively.tallies.by_label import left_of, of_label, two_classes
 from naively.tuning.labels.state import BIASES, Weights
@@ -40,6 +40,8 @@ _PRIOR_FACTOR, _MARGIN_WEIGHT = 1.0, 2.0
 _DEVIATION = 1.0
 # Folds are scored until they hold this many labels, or this many (row, label) pairs.
 _ENOUGH_LABELS, _ENOUGH_PAIRS = 1500, 1 << 20
+# Of the pairs without the label, at least so many of the likeliest are fitted to, and at most so many of the others.
+_FEWEST_DOUBTFUL, _MOST_PLAIN = 2000, 4000
 # No row counts for more than this many usual ones.
 _HEAVIEST = 4.0
 
@@ -79,11 +81,12 @@ class Tokenized:
             bags = self.scaled(rows, odds.squared_lengths)
             blends = (np.outer(is_label, one) for one in np.eye(len(odds.components)))
             return [_scores(odds.weights(blend), bags, bags.indices) for blend in blends], bags
-        weights, when_empty = textbook_odds(self.family, counts, self.source, is_label)
+        term = textbook_term(self.family, counts, self.source, is_label)
         bags, pooled = self.bags[rows], self.family.counted(two_classes(counts, EVERY_ROW))[1]
         known = np.where(of_label(counts, EVERY_ROW)[bags.indices] > 0, bags.indices, -1)
-        scores = _scores(weights, bags, known if pooled is None else pooled[known])
-        return [scores if when_empty is None else scores + np.outer(self.is_present[rows], when_empty)], None
+        scores = _scores(term.weights, bags, known if pooled is None else pooled[known])
+        scores += 0 if term.when_empty is None else np.outer(self.is_present[rows], term.when_empty)
+        return [scores], None
 
 
 def _scores(weights: Any, bags: Any, keys: Array) -> Array:
@@ -170,10 +173,8 @@ class TokenTuner:
             features.append(np.zeros_like(features[0]))
             if is_corrected.any() and len(others):
                 margins = self._margins(others, is_corrected)
-                cells = Counts.of_matrix(margins.weights, None).cells
-                none = np.empty((len(cells.indptr) - 1, 0)), np.empty((0, len(sets.classes)))
                 bags = scipy.sparse.hstack(scaled, "csr")
-                weights = BagWeights.of(cells.indptr, cells.classes, cells.counts, *none)
+                weights = sparse_weights(Counts.of_matrix(margins.weights, None).cells, len(sets.classes))
                 features[-1] = _scores(weights, bags, bags.indices) + margins.biases
             by_fold.append(np.array(features, np.float32))
             scored = np.append(scored, rows)
@@ -192,15 +193,26 @@ class TokenTuner:
         is_weighed = is_weighed & (sets.totals > 0) & (left_of(sets.totals[:1], sets.totals) > 0)
         has = sets.members[rows].toarray()[:, is_weighed].ravel()
         amounts = np.repeat(np.minimum(sets.weights[rows] / self._unit, _HEAVIEST), is_weighed.sum())
-        *weights, bias = fit_odds([one[:, is_weighed].ravel() for one in features], has, amounts, expected)
+        pairs = np.array([one[:, is_weighed].ravel() for one in features])
+        kept, stands_for = _thinned(np.einsum("f,fp->p", expected, pairs), has)
+        *weights, bias = fit_odds(list(pairs[:, kept]), has[kept], amounts[kept] * stands_for, expected)
         held_out = np.full((len(sets), n_classes), np.nan)
-        held_out[rows] = np.tensordot(weights, features, 1) + bias
+        held_out[rows] = np.einsum("f,frc->rc", weights, features) + bias
         by_part = {
             part.name: np.tile(weights[start:stop], (n_classes, 1))
             for part, start, stop in zip(self._parts, ends, ends[1:], strict=False)
         }
         biases = (weights[0] - 1) * self._prior_odds + bias
         return Weighed(by_part | {BIASES: biases[:, None]}, np.full(n_classes, weights[-1]), held_out)
+
+
+def _thinned(usual_scores: Array, has: Array) -> tuple[Array, Array]:
+    """The pairs to fit to, and how many each stands for. Most lack the label and plainly so, which teaches little."""
+    lacking = np.flatnonzero(has == 0)
+    lacking = lacking[np.argsort(-usual_scores[lacking], kind="stable")]
+    doubtful, plain = np.split(lacking, [max(_FEWEST_DOUBTFUL, len(has) - len(lacking))])
+    whole, spaced = np.append(np.flatnonzero(has), doubtful), plain[:: 1 + len(plain) // _MOST_PLAIN]
+    return np.append(whole, spaced), np.append(np.ones(len(whole)), np.full(len(spaced), len(plain)) / len(spaced))
 
 
 def fit_odds(features: Sequence[Array], has: Array, amounts: Array, expected: Array, offset: float = 0.0) -> Array:
