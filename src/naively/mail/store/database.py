@@ -137,8 +137,6 @@ class Store:
     def _connect(self, path: str) -> sqlite3.Connection:
         db = sqlite3.connect(path, timeout=self._patience, isolation_level=None, check_same_thread=False)
         db.execute("PRAGMA journal_size_limit = 16000000")
-        # Room for a bulk commit, which would otherwise spill to the disk page by page.
-        db.execute("PRAGMA cache_size = -100000")
         db.execute("PRAGMA wal_autocheckpoint = 12000")
         return db
 
@@ -208,7 +206,14 @@ class Store:
 
     def write(self, work: Callable[[], Result]) -> Result:
         """Do some work as the only writer: all of it, or none. A store of an earlier format is migrated first."""
-        return self._transaction("BEGIN IMMEDIATE", lambda: (self._migrate(), work())[1])  # type: ignore[func-returns-value]
+
+        def prepared() -> Result:
+            # Room for a bulk commit, which would otherwise spill page by page. A reader is quicker without it.
+            self.db.execute("PRAGMA cache_size = -100000")
+            self._migrate()
+            return work()
+
+        return self._transaction("BEGIN IMMEDIATE", prepared)
 
     def _summary(self) -> dict[str, Any]:
         """The one row of `totals`, which has fewer columns in a store that has not been migrated."""
