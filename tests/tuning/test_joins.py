@@ -232,6 +232,15 @@ def test_a_gap_among_correlated_numbers_is_no_evidence_of_a_far_row():
     assert (chances[y == 1, 1] > 0.5).mean() > 0.8 and chances[y != 1].max(axis=1).mean() < 0.65
 
 
+@pytest.mark.parametrize(("n_columns", "n_joined", "n_rows"), [(2, 2, 100), (4, 2, 2000), (3, 3, 400), (8, 3, 3000)])
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_parity_in_few_different_rows(n_columns, n_joined, n_rows, is_balanced):
+    numbers = np.arange(n_rows) if is_balanced else np.random.default_rng(0).integers(1 << n_columns, size=n_rows)
+    X = numbers[:, None] >> np.arange(n_columns) & 1
+    y = X[:, :n_joined].sum(axis=1) % 2
+    assert NaiveBayes().fit(X, y).score(X, y) == 1
+
+
 def test_a_part_of_a_date_and_a_category_of_thousands():
     random = np.random.default_rng(0)
     when = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(700, size=50_000), "D")

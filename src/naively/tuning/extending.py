@@ -114,7 +114,7 @@ class _Lot:
             return self._before, {}
         weighing = self._as_before()
         is_searched = model.sample.offered.sum() >= _LEAST_SHARE * model.class_weights.sum()
-        is_searched &= len(scored.trials.rows) >= _FEWEST_ROWS
+        is_searched &= scored.trials.weights.sum() >= _FEWEST_ROWS
         joinable = Joinable(
             model.parts, model.tallies, self._tuning.choices, model.sample, self._counted, self._sieve.unit
         )
@@ -126,7 +126,7 @@ class _Lot:
                 is_worth_it = isinstance(addition, Correction) or tried.loss < (1 - _LEAST_GAIN) * weighing.loss
                 if is_worth_it and weighing.is_clearly_bettered_by(tried):
                     weighing, self._found[addition.id] = tried, addition
-            if model.joins == "auto" and (axes := joinable.axes_to_search()):
+            if model.joins == "auto" and (axes := joinable.axes_to_search(scored.trials.weights.sum())):
                 search = self._search(axes)
                 weighing = search.grown(weighing, joinable.draws(self._rows))
                 self._found |= search.joins

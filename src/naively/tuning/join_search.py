@@ -1,6 +1,7 @@
 """Growing joins in rounds. Each round chooses on some rows, and is judged on the others."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _REMEMBERED, _FOLLOWED = 8 * _JOINS_A_ROUND, 6
 _ROUNDS_A_SWEEP = 3
 # The most held-out scores to hold. A round's joins, of two features each, may take half of the room that is left.
 _MOST_SCORES, _ROOM_A_JOIN = 1 << 25, 4
+# Three columns may matter though no two do. If no pair has helped, and it is this cheap, all are screened.
+_MOST_VISITS_FOR_TRIPLES = 1 << 23
 # The search stops after so many rounds in a row have failed.
 _PATIENCE = 2
 # The share of the rows that judge a round. An entry that is so many rows is on both sides.
@@ -75,12 +78,11 @@ class JoinSearch:
             other_draws = (draws * len(draws) + round_ * _RESIDUALS_TURN) % 1
             choosers = problem.weights * (1 - judges)
             residuals = Residuals.of(levels, weighing.chances, problem.labels, choosers, other_draws)
-            newest = self._promising(residuals, newest, weighing, tries_pairs=not round_ % _ROUNDS_A_SWEEP)
+            newest = self._promising(residuals, newest, weighing, round_)
             room = _MOST_SCORES - sum(feature.scores.size for feature in weighing.features.values())
-            if not (newest := newest[: max(room, 0) // (_ROOM_A_JOIN * weighing.scores.size)]):
-                break
+            newest = newest[: max(room, 0) // (_ROOM_A_JOIN * weighing.scores.size)]
             new = {name: scores for name, scores in self.scores_of(newest).items() if name not in weighing.features}
-            if _helps(tried := weighing.with_more(new), weighing, judges, is_first=not n_kept):
+            if new and _helps(tried := weighing.with_more(new), weighing, judges, is_first=not n_kept):
                 n_failed, n_kept = 0, n_kept + 1
                 weighing = tried if n_kept % _ROUNDS_A_SWEEP else tried.refitted()
             elif (n_failed := n_failed + 1) == _PATIENCE:
@@ -88,16 +90,23 @@ class JoinSearch:
             self.joins = {name: join for name, join in self.joins.items() if name in weighing.features}
         return weighing
 
-    def _promising(
-        self, residuals: Residuals, newest: list[Places], weighing: Weighing, tries_pairs: bool
-    ) -> list[Places]:
+    def _pairs(self) -> list[Places]:
+        return [
+            (first, second)
+            for first, second in combinations(range(len(self._axes)), 2)
+            if self._columns[first] != self._columns[second]
+        ]
+
+    def _promising(self, residuals: Residuals, newest: list[Places], weighing: Weighing, round_: int) -> list[Places]:
         if not len(residuals.classes):
             return []
         screen = Screen(residuals, self._sizes, self._columns, len(weighing.classes), self._tried)
         heaviest = sorted(self.joins, key=lambda name: -weighing.weights[name].sum())
         known = dict.fromkeys([*newest, *(self._places[name] for name in heaviest)])
         screen.extend(_with_room(known)[:_JOINS_A_ROUND], _REMEMBERED)
-        if tries_pairs or not screen.best(1):
+        if round_ and not self.joins and len(self._axes) ** 3 * len(residuals.classes) <= _MOST_VISITS_FOR_TRIPLES:
+            screen.extend(self._pairs(), _REMEMBERED)
+        if not round_ % _ROUNDS_A_SWEEP or not screen.best(1):
             screen.extend([(place,) for place in range(len(self._axes))], _REMEMBERED)
         screen.extend(_with_room(screen.best(_FOLLOWED)), _REMEMBERED)
         return screen.best(_JOINS_A_ROUND)

@@ -58,8 +58,8 @@ class Joinable:
             (part, choice.family, tally) for part, choice, tally in found if isinstance(choice.family, BlendedLookup)
         ]
 
-    def axes_to_search(self) -> list[Axis]:
-        if len(self.sample) < _ROWS_A_COLUMN * len(self.columns):
+    def axes_to_search(self, n_rows: float) -> list[Axis]:
+        if n_rows < _ROWS_A_COLUMN * len(self.columns):
             return []
         with_gaps = {part.source for part, family, _ in self.columns if family.gaps}
         axes = [

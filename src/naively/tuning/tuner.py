@@ -11,6 +11,7 @@ from naively.families.family import Family
 from naively.families.part import Part
 from naively.tallies import Tally
 from naively.tuning.features import Features, gather, sharings
+from naively.tuning.ids import part_id
 from naively.tuning.laplace import Laplace
 from naively.tuning.lots import Lot, bounded, pooled
 from naively.tuning.newton import Fit, Problem, fit, prior_on
@@ -100,11 +101,12 @@ def tune(
         tried[is_shared] = _Tried(loss, own, tuning, found, [features.parameters[name].owners for name in live])
     _, _, tuning, found, owners = min(tried.values(), key=lambda one: one.loss)
     scored = None
-    if found and owners:
-        ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]]
+    if found and parts:
+        # Where no column says anything alone, one empty group stands for them.
+        ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]] or [0]
         by_group = found.by_group(ends) * np.float32(pooled(tuning.lots).inverse_temperature)
         problem = Problem(by_group, trials.labels.codes, counted.weights, log_prior)
-        scored = Scored(sample, trials, problem, [owners[end - 1] for end in ends])
+        scored = Scored(sample, trials, problem, [owners[end - 1] if end else [part_id(parts[0])] for end in ends])
     return for_its_size(tuning, parts, tallies), scored
 
 

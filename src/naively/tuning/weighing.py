@@ -83,7 +83,7 @@ class Weighing:
 
         def is_clear(gain: Gain) -> bool:
             return gain.nats > max(
-                _LEAST_NATS + _LEAST_NATS_BY_ROWS * len(self.classes) / len(self.losses), _SURE * gain.error
+                _LEAST_NATS + _LEAST_NATS_BY_ROWS * len(self.classes) / self.problem.weights.sum(), _SURE * gain.error
             )
 
         return is_clear(other.gain_over(self, shares)) and is_clear(other.gain_over(self.with_more({}), shares))
