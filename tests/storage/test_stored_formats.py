@@ -76,3 +76,11 @@ def test_a_former_model_updates_as_it_did(name, is_saved_again, examples, tmp_pa
         tickets
     )
     assert answers.ravel() == pytest.approx(json.loads((FIXTURES / "answers-1-updated.json").read_text())[name])
+
+
+@pytest.mark.parametrize(("name", "kept"), json.loads((FIXTURES / "answers-2.json").read_text()).items())
+def test_model_file_of_format_2(name, kept):
+    model, rows = naively.load(FIXTURES / name), pd.DataFrame(kept["rows"])
+    assert model.predict_proba(rows).ravel() == pytest.approx(kept["answers"])
+    updated = model.partial_fit(rows, kept["labels"]).predict_proba(rows)
+    assert updated.ravel() == pytest.approx(kept["updated"], abs=1e-4)

@@ -1,7 +1,7 @@
 """A model: a schema, and a tally for each of its parts. It learns, and gives snapshots to score with."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -110,7 +110,6 @@ class Model:
         batch = batch.among(own_classes, classes)
         if self.schema.names:
             table = self.aligned(table)
-        sizes = {name: len(known) for name, known in self.categories().items()}
         schema = self.schema.extended(table, self.settings)
         schema.named_joins(self.settings)
         data = schema.read(table)
@@ -118,28 +117,35 @@ class Model:
         self.settings.prior(classes, batch.totals)
         self.widen(classes)
         self.lots = self.lots_among(self.class_weights + batch.totals)
+        # Finding equal rows takes a sort, which is quick only while it fits in the cache.
+        pieces = threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT)
+        offered = (
+            Sample.of({source: values[rows] for source, values in data.items()}, batch[rows], classes)
+            for rows in pieces
+        )
+        self._add(schema, table, counted, batch.totals, offered)
+        self.note_change(batch.totals.sum())
+
+    def _add(
+        self, schema: Schema, table: Table, counted: list[Tally], totals: Array, offered: Iterable[Sample]
+    ) -> None:
+        """Take in a batch that has been counted and checked."""
+        sizes = {name: len(known) for name, known in self.categories().items()}
         self.schema = schema.with_readings(table.readings_shown)
-        self.class_weights = self.class_weights + batch.totals
+        self.class_weights = self.class_weights + totals
         pairs = zip(schema.parts, self.tallies, counted, strict=False)
         self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + counted[len(self.tallies) :]
-        if self.settings.tune:
-            # Finding equal rows takes a sort, which is quick only while it fits in the cache.
-            for rows in threads.even_slices(len(batch), 1 + len(batch) // _ROWS_A_SORT):
-                self._offer(Sample.of({source: values[rows] for source, values in data.items()}, batch[rows], classes))
+        for rows in offered if self.settings.tune else ():
+            self._offer(rows)
         for name, known in self.categories().items():
             # Judging takes a while, so it is done only as the number of values doubles.
             if name in sizes and len(known).bit_length() > sizes[name].bit_length() and name not in table.categories:
                 self.reconsider(name)
-        self.note_change(batch.totals.sum())
 
     def _offer(self, batch: Sample) -> None:
         self.additions = revised(self.additions, batch, lambda addition, *rows: addition.with_rows(*rows))
-        waiting = self.samples[1:]
-        if (
-            self.samples
-            and len(waiting) < _MOST_WAITING
-            and 2 * sum(map(len, (*waiting, batch))) < len(self.samples[0])
-        ):
+        n_rows = [len(sample) for sample in (*self.samples, batch)]
+        if len(n_rows) <= _MOST_WAITING and 2 * sum(n_rows[1:]) < n_rows[0] and self.samples:
             self.samples += (Sample.joined([batch]),)
         else:
             self.sample = Sample.joined([*self.samples, batch], self.room)
@@ -235,7 +241,10 @@ class Model:
 
     def _is_stale(self, tuning: Tuning) -> bool:
         has_grown = len(tuning.choices) != len(self.tallies) or len(tuning.biases) != len(self.classes)
-        return has_grown or self.changed > (_STALE_SHARE * tuning.learned if tuning.learned > _ALWAYS_FRESH else 0)
+        return has_grown or self._has_changed_much(tuning.learned)
+
+    def _has_changed_much(self, learned: float) -> bool:
+        return self.changed > (_STALE_SHARE * learned if learned > _ALWAYS_FRESH else 0)
 
     def snapshot(self) -> Snapshot:
         """It is made on first use after a change."""

@@ -18,7 +18,7 @@ from naively.errors import InputError, listing
 from naively.families.bagged import Bagged
 from naively.families.by_label import label_term, prior_odds, tally_labels, usual_weights
 from naively.model import forgetting, merging
-from naively.model.model import _ALWAYS_FRESH, _STALE_SHARE, Model
+from naively.model.model import Model
 from naively.model.schema import Schema
 from naively.model.snapshot import Learned
 from naively.scoring.labelled import LabelPredictor
@@ -85,25 +85,10 @@ class Tagger(Model):
         with self.lock.held:
             sets = sets.among(united(self.classes, sets.classes))
             table = self.aligned(table) if self.schema.names else table
-            sizes = {name: len(known) for name, known in self.categories().items()}
             schema = self.schema.extended(table, self.settings)
             counted, offered = _counted(schema, table, sets)
             self.widen(sets.classes)
-            self.schema = schema.with_readings(table.readings_shown)
-            self.class_weights = self.class_weights + sets.totals
-            pairs = zip(schema.parts, self.tallies, counted, strict=False)
-            self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + counted[
-                len(self.tallies) :
-            ]
-            if self.settings.tune:
-                self._offer(offered)
-            for name, known in self.categories().items():
-                if (
-                    name in sizes
-                    and len(known).bit_length() > sizes[name].bit_length()
-                    and name not in table.categories
-                ):
-                    self.reconsider(name)
+            self._add(schema, table, counted, sets.totals, [offered])
             self.note_change(sets.totals[EVERY_ROW])
 
     def forget(self, table: Table, labels: Any, weights: Any = None) -> str | None:
@@ -170,9 +155,7 @@ class Tagger(Model):
             return None
         with self.lock.held:
             tuning = self._tuning
-            is_stale = self.changed > (
-                0 if is_final or self.row_weight <= _ALWAYS_FRESH else _STALE_SHARE * self.row_weight
-            )
+            is_stale = self._has_changed_much(0 if is_final else self.row_weight)
             has_grown = tuning is None or len(tuning.classes) != len(self.classes)
             if tuning is None or is_stale or has_grown or (self.changed and self._lacks_parts(tuning)):
                 tunings = [self.kept] if self.kept else []
