@@ -26,6 +26,7 @@ _LEAST_VARIETY_OF_IDS = 0.9
 # So many different phrases are text, however often some of them come again.
 _MANY_PHRASES = 300
 _HAS_NUMBER = r"\p{Nd}|^[-+]?(?i:inf|infinity)$"
+_MAY_BE_NUMBER, _FEW_VALUES = r"\d|(?i:inf)", 64
 # TOP10 or CF-123, whose letters happen to be a currency's, and a version such as 3.9.12.
 _CODES = (r"[A-Za-z]+-?\d+", r"\d\.\d\d?\.\d\d")
 _SORT_CODE = r"\d\d?-\d\d?-\d\d"
@@ -145,14 +146,10 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
     values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), as_numpy(counted.field("counts"))
     if has_family and as_truths(values) is not None:
         return Kind.NUMBER
-    if as_iso_dates(values) is not None:
-        return Kind.DATE
-    filled = without_blanks(values)
-    if _nearly_all(pc.match_substring_regex(filled, _HAS_NUMBER), counts) and not _are_codes(filled, name):
-        if cast_or_none(filled, pa.float64()) is not None or _nearly_all(looks_like_number(values), counts):
-            return _kind_of_numbers(lambda: read(table, [name], Kind.NUMBER)[:, 0], name, may_be_id, has_family)
-        if _nearly_all(looks_like_date(values, bool(table.origin.year_first)), counts):
-            return Kind.DATE
+    # Arrow compiles its patterns for every call, which would be most of the cost of a plain category.
+    are_words = len(values) <= _FEW_VALUES and not re.search(_MAY_BE_NUMBER, " ".join(values.to_pylist()))
+    if not are_words and (kind := _kind_of_figures(table, name, values, counts, may_be_id, has_family)):
+        return kind
     variety = len(values) / len(rows)
     if not (words := _mean_words(values)):
         return Kind.TEXT if has_family else SetAside.EMPTY
@@ -167,6 +164,21 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
             # Names or addresses that never repeat are useless as categories, but their parts can tell.
             return SetAside.ID if is_code and may_be_id else Kind.TEXT
     return Kind.CATEGORY
+
+
+def _kind_of_figures(
+    table: Table, name: Name, values: pa.Array, counts: Array, may_be_id: bool, has_family: bool
+) -> Kind | SetAside | None:
+    """If these distinct strings are numbers or dates."""
+    if as_iso_dates(values) is not None:
+        return Kind.DATE
+    filled = without_blanks(values)
+    if _nearly_all(pc.match_substring_regex(filled, _HAS_NUMBER), counts) and not _are_codes(filled, name):
+        if cast_or_none(filled, pa.float64()) is not None or _nearly_all(looks_like_number(values), counts):
+            return _kind_of_numbers(lambda: read(table, [name], Kind.NUMBER)[:, 0], name, may_be_id, has_family)
+        if _nearly_all(looks_like_date(values, bool(table.origin.year_first)), counts):
+            return Kind.DATE
+    return None
 
 
 def _mean_words(values: pa.Array) -> float:
