@@ -112,7 +112,7 @@ class _Lot:
         model, scored = self._model, self._scored
         if scored.trials.are_known or (model.sample.offered > 0).sum() < 2:
             return self._before, {}
-        weighing = self._as_before()
+        weighing = as_before = self._as_before()
         is_searched = model.sample.offered.sum() >= _LEAST_SHARE * model.class_weights.sum()
         is_searched &= scored.trials.weights.sum() >= _FEWEST_ROWS
         joinable = Joinable(
@@ -134,7 +134,7 @@ class _Lot:
             return Blend(), {}
         weighing = weighing.refitted()
         found = {name: Sieved(one, self._sieve) for name, one in self._found.items() if name in weighing.weights}
-        return self._calibrated(weighing), found
+        return self._calibrated(weighing, as_before), found
 
     def _search(self, axes: Sequence[Axis]) -> JoinSearch:
         levels = np.array([axis.levels(self._model.sample.data[axis.source]) for axis in axes])
@@ -188,9 +188,13 @@ class _Lot:
             covariance = Covariance.of(list(numbers), standard, model.sample.data, self._counted, self._sieve.unit)
             yield covariance, covariance.held_out(self._data, self._held_out)
 
-    def _calibrated(self, weighing: Weighing) -> Blend:
+    def _calibrated(self, weighing: Weighing, as_before: Weighing) -> Blend:
         model, scored = self._model, self._scored
         accuracy, factor = calibration(scored.problem, weighing.scores, scored.trials, model.decide)
+        # The model will use the mean of this blend and the earlier ones, and the estimate must be of that.
+        if (share := model.sample.offered.sum() / model.class_weights.sum()) < 1:
+            mean_scores = share * weighing.scores + (1 - share) * as_before.scores
+            accuracy, _ = calibration(scored.problem, mean_scores, scored.trials, model.decide)
         weights = {name: factor * own for name, own in weighing.weights.items() if weighing.features[name].is_addition}
         shifts = {name: factor * float(weighing.weights[names[0]][0]) - 1 for names in scored.groups for name in names}
         biases = weighing.problem.log_prior - scored.problem.log_prior + weighing.biases
