@@ -11,7 +11,7 @@ from babel.dates import format_date
 from numpy.testing import assert_allclose
 
 import naively
-from naively import NaiveBayes
+from naively import InputError, NaiveBayes
 from naively.columns.containers import as_table
 from naively.columns.dates import parse_dates
 from naively.columns.kinds import infer_kind
@@ -157,3 +157,12 @@ def test_eight_digits_are_a_date_where_the_name_says_so(name, kind):
     for X in {name: cells}, pd.DataFrame({name: cells}):
         assert_allclose(NaiveBayes().fit(X, labels).predict_proba(X), expected)
     assert kind_of(cells, "revenue") is kind_of([*cells, cells[0], kind(20230231)], name) is Kind.NUMBER
+
+
+def test_an_unknown_zone_beside_another_is_refused():
+    def fit(*zones):
+        return NaiveBayes().fit({"when": [f"2020-01-08 10:00 {zone}" for zone in zones], "size": [1, 2]}, [0, 1])
+
+    assert fit("EST", "GMT").inspect().columns.kind[0] == fit("IST", "IST").inspect().columns.kind[0] == "date"
+    with pytest.raises(InputError, match='IST" has a zone that is not known'):
+        fit("EST", "IST")

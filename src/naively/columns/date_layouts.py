@@ -32,6 +32,7 @@ _TIMES = (
     re.compile(rf"(?<=^0{{8}})[T _-](?P<hour>00)(?P<minute>00)(?P<second>00)?(?:\.(?P<fraction>0+))?{_ZONE}$"),
 )
 _CLOCK_FIELDS = ("hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
+_NAMES_OF_UTC = ("UTC", "UT", "GMT", "WET", "Z")
 # Hours east of UTC. Where regions share a name, RFC 5322 decides. Any other zone is read as a time without one is.
 _ZONES = {
     "EST": -5,
@@ -88,6 +89,8 @@ class Layout(NamedTuple):
     half_day: int | None
     zone_sign: int
     zone_hours: float
+    # Its name, if that tells no offset; "UTC" for a zone that does; and nothing for no zone.
+    reckoning: str
 
     def named_month(self, known: DateWords) -> int | None:
         """0 if the month is in digits, and None if the words are not a date's in this language."""
@@ -120,6 +123,7 @@ def _layout(shape: str, time: re.Match[str] | None, year_first: bool) -> Layout 
     clock = {} if time is None else {name: text for name, text in time.groupdict().items() if text}
     if time is not None:
         spans |= {name: time.span(name) for name in _CLOCK_FIELDS if name in clock}
+    zone = "UTC" if "zone_sign" in clock else clock.get("zone", "").upper()
     half = clock.get("half") or clock.get("half_before")
     return Layout(
         spans={
@@ -129,7 +133,8 @@ def _layout(shape: str, time: re.Match[str] | None, year_first: bool) -> Layout 
         is_reversible=is_reversible,
         half_day=None if half is None else 12 * half.startswith(_AFTERNOONS),
         zone_sign=-1 if clock.get("zone_sign") == "-" else 1,
-        zone_hours=0 if "zone_sign" in clock else _ZONES.get(clock.get("zone", ""), 0),
+        zone_hours=_ZONES.get(zone, 0),
+        reckoning="UTC" if zone in _ZONES or zone in _NAMES_OF_UTC else zone,
     )
 
 

@@ -47,6 +47,13 @@ class _Dates:
         by_shape = [None if layout is None else getattr(layout, attribute) for layout in self._layouts]
         return np.array([otherwise if value is None else value for value in by_shape])[self._shapes]
 
+    def in_strange_zone(self) -> int | None:
+        """A row whose zone is not known, if other rows are in another. Their times could not be compared."""
+        reckonings = [layout.reckoning if layout else "" for layout in self._layouts]
+        if len(set(reckonings) - {""}) < 2:
+            return None
+        return int(np.isin(reckonings, ["", "UTC"], invert=True)[self._shapes].argmax())
+
     def _field(self, name: str) -> tuple[Array, Array]:
         """Its value and its number of digits, both 0 where a cell lacks it."""
         spans = np.array([layout.spans.get(name, (0, 0)) if layout else (0, 0) for layout in self._layouts], np.int64)
@@ -170,6 +177,8 @@ def parse_dates(
     if not possible:
         row = max(failed.argmax() for failed in failures.values())
         raise unreadable(row, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
+    if (strange := dates.in_strange_zone()) is not None:
+        raise unreadable(strange, "has a zone that is not known, beside other zones. Give its offset, as in +05:30.")
     if year_first is None and (year_first := dates.seems_year_first()):
         cure = f"If it has, give --dates year-first. If not, the day or the month is first. {_SAY_WHICH}"
         raise unreadable(dates.is_blank.argmin(), f"may have the year first. {cure}")
