@@ -1,5 +1,6 @@
 """The command line's cases for `benchmarks.interfaces`. Every time is of a whole process."""
 
+import csv
 import itertools
 import shutil
 import subprocess
@@ -79,7 +80,9 @@ def starting():
 def _write_arff(frame, path):
     kinds = {"text": "string", "shop": "string", "amount": "numeric", "age": "numeric", "label": "string"}
     header = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
-    rows = frame.to_csv(header=False, index=False, quotechar="'", doublequote=False, escapechar="\\")
+    rows = frame.to_csv(
+        header=False, index=False, quotechar="'", doublequote=False, escapechar="\\", quoting=csv.QUOTE_NONNUMERIC
+    )
     Path(path).write_text(f"@relation table\n{header}@data\n{rows}")
 
 

@@ -17,7 +17,7 @@ _LEAST_WEIGHT = 0.02
 # Fitting stops once a step would lower the loss by less than this share.
 _ROUGHLY = 3e-3
 # A gain of so many standard errors is no chance.
-_SURE = 2.0
+_SURE = 1.5
 # It must also be so many nats; and more with few rows a class, where each has a large pull on the weights.
 _LEAST_NATS, _LEAST_NATS_BY_ROWS = 3.0, 500
 _SINGLES, _ADDED = range(2)
