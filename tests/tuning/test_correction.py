@@ -16,6 +16,7 @@ from naively.columns.reading import Kind, Source
 from naively.columns.spans import Spans
 from naively.families.blended import BlendedTokens
 from naively.kernels import margins
+from naively.kernels.instructions import LANES
 from naively.scoring.term import RowEvidence
 
 SOURCE = Source(("note",), Kind.TEXT)
@@ -51,22 +52,31 @@ def scores(correction, texts):
     return correction.scores(spans(texts))
 
 
-def descended(n_classes, n_rows=60, n_keys=15):
+def descended(n_classes, lane=margins.WHOLE, n_rows=60, n_keys=15):
     """A problem in which every key has a cell in every class: its scaled rows, labels, costs and fitted weights."""
     rng = np.random.default_rng(1)
     rows = sparse.csr_array(rng.random((n_rows, n_keys)) < 0.3)
     labels, costs, squares = rng.integers(n_classes, size=n_rows), rng.uniform(0.5, 2, n_rows), rng.random(n_keys)
-    sums, duals = np.zeros(n_keys * n_classes), np.zeros((n_rows, n_classes), np.float32)
+    sums, duals = np.zeros((n_keys * n_classes, LANES), np.float32), np.zeros((n_rows, LANES, n_classes), np.float32)
     given = frozen(rows.indptr, np.int64), frozen(rows.indices, np.int32), np.tile(np.arange(n_rows), 300)
+    by_row = np.arange(n_rows, dtype=np.int32) % margins.FOLDS, frozen(labels, np.int32), costs
     cells = np.arange(n_keys + 1) * n_classes, np.tile(np.arange(n_classes, dtype=np.int32), n_keys)
-    no_offsets = frozen(np.empty((0, n_classes)))
-    margins.descend(*given, frozen(labels, np.int32), costs, no_offsets, *cells, squares, sums, duals)
+    no_offsets, in_all_folds = frozen(np.empty((0, n_classes))), np.full(len(sums), margins.WHOLE, np.uint8)
+    by_lane = np.tile(squares[:, None], LANES).astype(np.float32)
+    margins.descend(*given, *by_row, no_offsets, *cells, by_lane, sums, in_all_folds, duals)
     scaled = rows.toarray() * np.sqrt(squares) * (0.25 + rows @ squares)[:, None] ** -0.625
-    return scaled, labels, costs, sums.reshape(n_keys, n_classes) * np.sqrt(squares)[:, None]
+    is_taught = by_row[0] != lane
+    return (
+        scaled[is_taught],
+        labels[is_taught],
+        costs[is_taught],
+        sums[:, lane].reshape(n_keys, n_classes) * np.sqrt(squares)[:, None],
+    )
 
 
-def test_two_classes_get_the_weights_of_a_linear_svm():
-    rows, labels, costs, weights = descended(2)
+@pytest.mark.parametrize("lane", range(LANES))
+def test_two_classes_get_the_weights_of_a_linear_svm(lane):
+    rows, labels, costs, weights = descended(2, lane)
     peer = LinearSVC(fit_intercept=False, tol=1e-10).fit(rows, labels, sample_weight=costs)
     assert weights[:, 1] == pytest.approx(peer.coef_[0], abs=1e-5)
 

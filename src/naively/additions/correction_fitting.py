@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,11 @@ from naively.columns.reading import Source
 from naively.columns.spans import Spans
 from naively.families.family import Family
 from naively.kernels import counting, margins
+from naively.kernels.margins import FOLDS, TAUGHT, WHOLE
 from naively.scoring.bag_encoders import Tokens
 from naively.tallies import Counts, Tally
 
 _VIEWS = ("words", "pairs")
-FOLDS = 4
 # What a shortfall from the margin costs a usual row, against the size of the weights.
 _COST = 1.5
 # No row counts for more than this many usual ones, so that a stock answer cannot drown the rest.
@@ -35,6 +36,8 @@ _PASSES_WHEN_MIXED = 20
 # Past these, rare tokens and then rows are left out. Work is in bytes times classes, and a row costs some bytes itself.
 _MOST_CELLS, _MOST_WORK, _WORK_A_ROW = 1_500_000, 1 << 31, 256
 _FEWEST_ROWS_A_CLASS = 5
+# Each thread that counts needs a table of its own.
+_MOST_COUNTERS = 3
 # A token that more rows have is no clue to which of them are copies.
 _MOST_COPIES = 100
 # A token that two rows have weighs at least twice the lightest row, give or take rounding.
@@ -73,11 +76,8 @@ def fit_correction(
     places = np.full(len(labels), -1)
     places[order] = np.arange(len(order))
     places = places[scored]
-    held_out = np.zeros((len(order), labels.n_classes), np.float32)
-    solve = partial(rows.solve, np.isin(np.arange(len(order)), places), held_out)
-    whole, *_ = threads.run(solve, [None, *range(FOLDS)], rows.lengths.sum() * FOLDS)
-    assert whole is not None
-    cells, sums = whole
+    sums, held_out = rows.solve(np.isin(np.arange(len(order)), places))
+    cells = replace(rows.cells, counts=rows.counts[:, WHOLE].astype(np.float64))
     correction = Correction(source, *_only_used(vocabulary, cells), taught.totals, sums, labels.totals)
     scores = held_out[places]
     if (is_left_out := (places < 0) & (texts.lengths[scored] > 0)).any():
@@ -119,7 +119,7 @@ class _Rows:
     offsets: Array
     folds: Array
     is_mixed: Array
-    # Where a token may have a weight, and its (cells, folds) counts there.
+    # Where a token has a weight, and its (cells, lanes) counts there.
     cells: Cells
     counts: Array
 
@@ -130,50 +130,64 @@ class _Rows:
         for _, bag in pieces:
             counting.add_up(bag.ids, frozen(np.ones(len(bag.ids))), n_rows)
         digests, folds = digests_and_folds(pieces, n_rows, fingerprints(vocabulary.spans))
-        counts = np.zeros((len(cells.classes), FOLDS), np.float32)
-        for place, bag in pieces:
-            own = labels[place]
-            given = (bag.indptr, bag.ids, own.codes, own.weights, folds[place])
-            margins.count_by_fold(*given, cells.indptr, cells.classes, counts)
+        amounts = frozen(labels.weights[:, None] * TAUGHT[folds], np.float32)
+
+        def count(share: slice) -> Array:
+            counts = np.zeros((len(cells.classes), len(TAUGHT)), np.float32)
+            for place, bag in pieces[share]:
+                given = bag.indptr, bag.ids, labels.codes[place], amounts[place]
+                margins.count_by_lane(*given, cells.indptr, cells.classes, counts)
+            return counts
+
+        counts = reduce(
+            iadd, threads.run(count, threads.even_slices(len(pieces), min(threads.count(), _MOST_COUNTERS)))
+        )
         # A token that one row alone has would only remember that row.
-        counts[np.repeat(n_rows < 2, np.diff(cells.indptr))] = 0
+        is_used = np.repeat(n_rows > 1, np.diff(cells.indptr)) & (counts[:, WHOLE] > 0)
         _, firsts, alike = np.unique(digests, return_index=True, return_inverse=True)
         is_mixed = np.bincount(alike, labels.codes != labels.codes[firsts][alike])[alike] > 0
-        return cls(pieces, labels, offsets, folds, is_mixed, cells, counts)
+        return cls(
+            pieces, labels, offsets, folds, is_mixed, cells_where(cells, is_used), counts.compress(is_used, axis=0)
+        )
 
     @cached_property
     def lengths(self) -> Array:
         return np.concatenate([np.diff(bag.indptr) for _, bag in self.pieces])
 
-    def _passes(self, is_taught: Array) -> Iterator[Array]:
-        """Which rows each pass visits. Every fold makes as many, so that their scores are on one scale."""
-        for is_visited, most in ((np.ones_like(is_taught), _MOST_PASSES), (self.is_mixed, _PASSES_WHEN_MIXED)):
+    def _passes(self) -> Iterator[Array]:
+        """Which rows each pass visits."""
+        for is_visited, most in ((np.ones_like(self.is_mixed), _MOST_PASSES), (self.is_mixed, _PASSES_WHEN_MIXED)):
             affordable = 1 + _TOKENS_TO_VISIT // max(self.lengths[is_visited].sum(), 1)
-            yield from [is_visited & is_taught] * min(affordable, most)
+            yield from [is_visited] * min(affordable, most)
 
-    def solve(self, is_scored: Array, held_out: Array, fold: int | None) -> tuple[Cells, Array] | None:
-        """Learn all rows, and return the counts and their sums; or all but a fold, and write that fold's scores."""
-        is_taught = self.folds != fold
-        cells = self._counted(fold)
-        sums = np.zeros(len(cells.counts))
-        table: Any = (cells.indptr, cells.classes, squared_strengths(cells, self.labels[is_taught].totals), sums)
-        duals, costs = np.zeros(held_out.shape, np.float32), _COST * self.labels.weights
-        for is_visited in self._passes(is_taught):
+    def _squares(self, lane: int) -> Array:
+        cells = replace(self.cells, counts=self.counts[:, lane].astype(np.float64))
+        return squared_strengths(cells, self.labels[self.folds != lane].totals)
+
+    def solve(self, is_scored: Array) -> tuple[Array, Array]:
+        """Each cell's sums when all rows are learned; and the scores of some rows when their fold is not."""
+        cells, n_lanes, sums = self.cells, len(TAUGHT), np.zeros_like(self.counts)
+        squares = np.stack(threads.run(self._squares, range(n_lanes), sums.size), axis=1, dtype=np.float32)
+        table: Any = (cells.indptr, cells.classes, squares, sums)
+        cell_folds = np.full(len(sums), WHOLE, np.uint8)
+        for fold in range(FOLDS):
+            cell_folds[self.counts[:, fold] == 0] = fold
+        duals = np.zeros((len(self.labels), n_lanes, self.labels.n_classes), np.float32)
+        by_row = self.folds, self.labels.codes, _COST * self.labels.weights, self.offsets
+        for is_visited in self._passes():
             for place, bag in self.pieces:
                 if len(rows := np.flatnonzero(is_visited[place])):
-                    given = (bag.indptr, bag.ids, rows, self.labels.codes[place], costs[place], self.offsets[place])
-                    margins.descend(*given, *table, duals[place])  # type: ignore[call-arg]
-        if fold is None:
-            return cells, sums.astype(np.float32)
-        for place, bag in self.pieces:
-            rows = np.flatnonzero(is_scored[place] & ~is_taught[place])
-            margins.score(bag.indptr, bag.ids, rows, *table, held_out[place])  # type: ignore[call-arg]
-        return None
+                    given: Any = bag.indptr, bag.ids, rows, *(values[place] for values in by_row)
+                    margins.descend(*given, *table, cell_folds, duals[place])  # type: ignore[call-arg]
+        held_out = np.zeros((len(self.labels), self.labels.n_classes), np.float32)
 
-    def _counted(self, fold: int | None) -> Cells:
-        """Only the cells that the other folds have, since even an empty one would tell of a held-out row."""
-        counts = reduce(np.add, (self.counts[:, other] for other in range(FOLDS) if other != fold))
-        return cells_where(replace(self.cells, counts=counts), counts > 0)
+        def score(piece: tuple[slice, Bag]) -> None:
+            place, bag = piece
+            given: Any = bag.indptr, bag.ids, np.flatnonzero(is_scored[place]), self.folds[place]
+            margins.score(*given, *table, held_out[place])  # type: ignore[call-arg]
+
+        threads.run(score, self.pieces)
+        return sums[:, WHOLE].copy(), held_out
 
 
 def digests_and_folds(pieces: list[tuple[slice, Bag]], n_rows: Array, prints: Array) -> tuple[Array, Array]:
@@ -181,8 +195,12 @@ def digests_and_folds(pieces: list[tuple[slice, Bag]], n_rows: Array, prints: Ar
     size = pieces[-1][0].stop
     digests, signatures = np.zeros(size, np.uint64), np.zeros((size, margins.SIGNATURE_SIZE), np.uint32)
     prints[n_rows < 2] = 0
-    for place, bag in pieces:
+
+    def sign(piece: tuple[slice, Bag]) -> None:
+        place, bag = piece
         margins.sign_rows(bag.indptr, bag.ids, prints, digests[place], signatures[place])
+
+    threads.run(sign, pieces)
     folds = (digests % np.uint64(FOLDS)).astype(np.int32)
     # Near copies share a fold too, or else they would vouch for each other.
     is_rare, last_rows = n_rows <= _MOST_COPIES, np.full(len(prints), -1, np.int32)

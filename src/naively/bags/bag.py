@@ -54,8 +54,7 @@ class Bag:
 
     def distinct(self) -> "Bag":
         """With each known token once a row."""
-        longest = int(np.diff(self.indptr).max(initial=4)) if len(self.ids) > 1024 else len(self.ids)
-        seen = np.empty(4 << max(longest, 4).bit_length(), np.int32)
+        seen = np.zeros(2 + self.ids.max(initial=0) // 8, np.uint8)
         indptr, ids = np.empty_like(self.indptr), np.empty(len(self.ids) + 1, np.int32)
         keep_distinct(self.indptr, self.ids, seen, indptr, ids)
         return Bag.of(indptr, ids[: indptr[-1]])

@@ -20,8 +20,7 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._size = 0
-        self._prints = np.empty(64, np.uint64)
-        self._slots = np.full(4 * 64, -1, np.int32)
+        self._slots = np.zeros(4 * 64, np.uint64)
         self._offsets = np.zeros(64 + 1, np.int64)
         self._pool = np.empty(1024, np.uint8)
         self._is_shared = False
@@ -55,7 +54,7 @@ class Vocabulary:
     def find(self, spans: Spans) -> Array:
         """The number of each string, or -1."""
         ids = np.empty(len(spans), np.int32)
-        interning.find(spans.data, spans.starts, spans.stops, spans.skip, self._slots, self._prints, ids)
+        interning.find(spans.data, spans.starts, spans.stops, spans.skip, self._slots, ids)
         return frozen(ids)
 
     def add(self, spans: Spans) -> Array:
@@ -64,9 +63,9 @@ class Vocabulary:
             self._slots, self._is_shared = self._slots.copy(), False
         ids, done = np.empty(len(spans), np.int32), 0
         while True:
-            firsts = np.empty(min(len(spans) - done, len(self._prints) - self._size), np.int64)
+            firsts = np.empty(min(len(spans) - done, self._capacity - self._size), np.int64)
             rest = spans.data, spans.starts[done:], spans.stops[done:], spans.skip
-            reached, new = interning.insert(*rest, self._slots, self._prints, self._size, ids[done:], firsts)
+            reached, new = interning.insert(*rest, self._slots, self._size, ids[done:], firsts)
             if new:
                 self._keep(spans, firsts[:new] + done)
             done += reached
@@ -80,12 +79,16 @@ class Vocabulary:
             self._pool = grown(self._pool, 2 * needed)
         self._size += len(chosen)
 
+    @property
+    def _capacity(self) -> int:
+        return len(self._offsets) - 1
+
     def _make_room(self) -> None:
         # While it is small, a table grows fast and stays nearly empty, so that probes rarely collide.
-        capacity = len(self._prints) * (4 if len(self._prints) < 1 << 16 else 2)
-        self._prints, self._offsets = grown(self._prints, capacity), grown(self._offsets, capacity + 1)
-        self._slots = np.full(capacity * (4 if capacity <= 1 << 18 else 2), -1, np.int32)
-        interning.fill_slots(self._prints, self._size, self._slots)
+        capacity = self._capacity * (4 if self._capacity < 1 << 18 else 2)
+        self._offsets, spans = grown(self._offsets, capacity + 1), self.spans
+        self._slots = np.zeros(capacity * (4 if capacity <= 1 << 16 else 2), np.uint64)
+        interning.fill_slots(spans.data, spans.starts, spans.stops, self._slots)
 
 
 def _unpack(data: Array, offsets: Array) -> Vocabulary:

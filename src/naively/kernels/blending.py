@@ -13,6 +13,8 @@ from naively.kernels.instructions import add_four, prefetch
 _DOUBT = 2.0
 # Added to a row's squared length, so that a row of weak tokens stays weak.
 _SHORTEST = 0.25
+# So many tokens' held-out strengths are remembered, which stays in the cache.
+_REMEMBERED = 1 << 13
 
 
 @inline
@@ -50,6 +52,16 @@ def add_at_unit_length(indptr: Array, ids: Array, squared_strengths: Array, sums
             scores[row, label] += sums[row, label] * inverse_length(total)
 
 
+@kernel
+def add_up_cases(cell_starts: Array, case_of: Array, values: Array, totals: Array) -> None:
+    """Write for each key the total value of its cells' cases."""
+    for key in range(len(totals)):
+        total = 0.0
+        for cell in range(uint64(cell_starts[key]), uint64(cell_starts[key + 1])):
+            total += values[uint64(case_of[cell])]
+        totals[key] = total
+
+
 @arithmetic_kernel
 def hold_out_tokens(
     indptr: Array,
@@ -60,6 +72,7 @@ def hold_out_tokens(
     cell_starts: Array,
     classes: Array,
     counts: Array,
+    case_of: Array,
     lifts: Array,
     divergences: Array,
     totals: Array,
@@ -68,7 +81,11 @@ def hold_out_tokens(
     scores: Array,
 ) -> None:
     """Write each row's (classes, 4) scores under four levels of smoothing, as if it had never been counted."""
-    own_sums = np.zeros(4)
+    own_sums, cases, known = (
+        np.zeros(4, np.float32),
+        np.full((_REMEMBERED, 3), -1.0),
+        np.empty((_REMEMBERED, 5), np.float32),
+    )
     for row in range(len(indptr) - 1):
         label, amount, length = labels[row], amounts[row], 0.0
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
@@ -79,23 +96,26 @@ def hold_out_tokens(
                 prefetch(cell_starts, later)
                 prefetch(classes, cell_starts[sooner])
                 prefetch(counts, cell_starts[sooner])
-                prefetch(lifts, 4 * cell_starts[sooner])
+                prefetch(case_of, cell_starts[sooner])
             key = uint64(ids[at])
             if key >= uint64(len(totals)) or totals[key] <= amount * (1 + 1e-9):
                 continue
             start, stop, own = uint64(cell_starts[key]), uint64(cell_starts[key + uint64(1)]), 0.0
+            slot = key % uint64(_REMEMBERED)
+            if cases[slot, 0] != key or cases[slot, 1] != label or cases[slot, 2] != amount:
+                cases[slot, 0], cases[slot, 1], cases[slot, 2] = key, label, amount
+                for cell in range(start, stop):
+                    own = max(own, counts[cell] * (classes[cell] == label))
+                left = max(own - amount, 0.0)
+                changed = divergences[key] - divergence_part(own, shares[label]) + divergence_part(left, shares[label])
+                known[slot, 4] = np.sqrt(squared_strength(changed, totals[key] - own + left, unit))
+                for level in range(4):
+                    known[slot, level] = lift(left, pseudo_counts[label, level]) if left else 0.0
+            strength = known[slot, 4]
+            length += strength * strength
             for cell in range(start, stop):
-                if classes[cell] == label:
-                    own = counts[cell]
-                    break
-            left = max(own - amount, 0.0)
-            changed = divergences[key] - divergence_part(own, shares[label]) + divergence_part(left, shares[label])
-            squared = squared_strength(changed, totals[key] - own + left, unit)
-            length, strength = length + squared, np.sqrt(squared)
-            for cell in range(start, stop):
-                add_four(scores, 4 * (row * scores.shape[1] + classes[cell]), lifts, 4 * np.int64(cell), strength)
-            for level in range(4 * (left > 0)):
-                own_sums[level] += strength * lift(left, pseudo_counts[label, level])
+                add_four(scores, 4 * (row * scores.shape[1] + classes[cell]), lifts, 4 * case_of[cell], strength)
+            add_four(own_sums, 0, known, 5 * np.int64(slot), strength)
         scale = inverse_length(length)
         for level in range(4):
             scores[row, label, level], own_sums[level] = own_sums[level], 0.0

@@ -147,22 +147,16 @@ def find_cells(indptr: Array, classes: Array, keys: Array, wanted: Array, places
 
 @kernel
 def keep_distinct(indptr: Array, ids: Array, seen: Array, out_indptr: Array, out_ids: Array) -> None:
-    """Keep the first of each id in a row. `seen` is a power of two long, and over twice the longest row."""
+    """Keep the first of each id in a row. `seen` is zeros, with a bit for -1 and then for each id."""
     kept = out_indptr[0] = 0
     for row in range(len(indptr) - 1):
-        size, shift = 16, 60
-        while size < min(4 * (indptr[row + 1] - indptr[row]), len(seen)):
-            size, shift = size * 2, shift - 1
-        for place in range(size):
-            seen[place] = -1
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            token = ids[at]
-            slot = uint64(token) * uint64(0x9E3779B97F4A7C15) >> uint64(shift)
-            while (seen[slot] >= 0) & (seen[slot] != token):
-                slot = (slot + uint64(1)) & uint64(size - 1)
-            out_ids[uint64(kept)] = token
-            kept += (seen[slot] < 0) & (token >= 0)
-            seen[slot] = token
+            byte, bit = uint64((ids[at] + 1) >> 3), 1 << ((ids[at] + 1) & 7)
+            out_ids[uint64(kept)] = ids[at]
+            kept += (seen[byte] & bit == 0) & (ids[at] >= 0)
+            seen[byte] |= bit
+        for at in range(uint64(out_indptr[row]), uint64(kept)):
+            seen[uint64((out_ids[at] + 1) >> 3)] = 0
         out_indptr[row + 1] = kept
 
 

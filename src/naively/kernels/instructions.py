@@ -13,6 +13,8 @@ from naively.arrays import Array
 _WORD_BITS = 64
 # How many sums the row adders keep in registers.
 TWO, EIGHT, MANY = 2, 8, 24
+# How many numbers `add_products` takes at once.
+LANES = 5
 
 
 def load_eight(data: Array, at: int) -> uint64:
@@ -55,6 +57,11 @@ def multiply_add(left: float, right: float, addend: float) -> float:
 def add_four(sums: Array, at: int, values: Array, start: Any, factor: Any) -> None:
     """For float32, with places that count through the whole of each array."""
     sums.ravel()[at : at + 4] += values.dtype.type(factor) * values.ravel()[start : start + 4]
+
+
+def add_products(sums: Array, at: Any, left: Array, row: Any, right: Array, other_row: Any) -> None:
+    """For float32 arrays whose rows are LANES long."""
+    sums[at] += left[row] * right[other_row]
 
 
 def _row_adder(lanes: int) -> Callable[..., None]:

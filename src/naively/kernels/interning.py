@@ -1,8 +1,8 @@
 """Giving each distinct span of bytes a number.
 
-A span is `data[start + skip:stop]`. It is known by a 64-bit fingerprint. `slots` is an open-addressed table of ids
-(-1 when free), and `known[id]` is the fingerprint behind an id. Common words arrive first, so they keep their home
-slots.
+A span is `data[start + skip:stop]`. It is known by a 64-bit fingerprint. `slots` is an open-addressed table, with
+0 where it is free. A fingerprint's low bits choose its slot, and there give way to its id plus one, so that a look-up
+reads one place. Common words arrive first, so they keep their home slots.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ _LEFT, _RIGHT = uint64(0x9E3779B97F4AFF15), uint64(0xC2B2AE3D27D4FF4F)
 _FINISH = uint64(0xD6E8FEB86659FD93)
 # For each length up to 16, the bits to keep of the first and of the second eight bytes.
 _KEEP = np.array([[(1 << 8 * min(max(n - skip, 0), 8)) - 1 for skip in (0, 8)] for n in range(17)], uint64).ravel()
-_AHEAD, _FEW = 16, 256
+_FEW = 256
 
 
 @inline
@@ -52,74 +52,74 @@ def fingerprint(data: Array, starts: Array, stops: Array, skip: int, prints: Arr
 
 
 @inline
-def _slot_of(wanted: uint64, slots: Array, known: Array) -> uint64:
+def _slot_of(wanted: uint64, slots: Array) -> uint64:
     """The slot that holds a fingerprint, or the free one where it belongs."""
     mask = uint64(len(slots) - 1)
     slot = wanted & mask
-    while slots[slot] >= 0 and known[uint64(slots[slot])] != wanted:
+    while min(slots[slot], slots[slot] ^ wanted) > mask:
         slot = (slot + uint64(1)) & mask
     return slot
 
 
 @inline
-def _prepare(data: Array, starts: Array, stops: Array, skip: int, slots: Array, known: Array, prints: Array) -> None:
+def _entry(print_: uint64, id_: int, slots: Array) -> uint64:
+    entry: uint64 = print_ & ~uint64(len(slots) - 1) | uint64(id_ + 1)
+    return entry
+
+
+@inline
+def _id_in(slot: uint64, slots: Array) -> np.int64:
+    return np.int64(slots[slot] & uint64(len(slots) - 1)) - 1
+
+
+@inline
+def _prepare(data: Array, starts: Array, stops: Array, skip: int, slots: Array, prints: Array) -> None:
     """Fingerprint a few spans, and start loading what their look-ups will read."""
-    mask = uint64(len(slots) - 1)
     for span in range(len(starts)):
         prints[span] = _print_of(data, starts[span] + skip, stops[span])
-        prefetch(slots, prints[span] & mask)
-    # Small tables are in the cache already.
-    for span in range(len(starts) * (len(slots) > 1 << 16)):
-        prefetch(known, slots[prints[span] & mask])
+        prefetch(slots, prints[span] & uint64(len(slots) - 1))
 
 
 @kernel
-def find(data: Array, starts: Array, stops: Array, skip: int, slots: Array, known: Array, ids: Array) -> None:
+def find(data: Array, starts: Array, stops: Array, skip: int, slots: Array, ids: Array) -> None:
     """Write each span's id, or -1."""
     prints = np.empty(_FEW, uint64)
     for first in range(0, len(starts), _FEW):
-        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, known, prints)
+        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, prints)
         for at in range(min(_FEW, len(starts) - first)):
-            ids[uint64(first + at)] = slots[_slot_of(prints[at], slots, known)]
+            ids[uint64(first + at)] = _id_in(_slot_of(prints[at], slots), slots)
 
 
 @kernel
 def insert(
-    data: Array,
-    starts: Array,
-    stops: Array,
-    skip: int,
-    slots: Array,
-    known: Array,
-    size: int,
-    ids: Array,
-    firsts: Array,
+    data: Array, starts: Array, stops: Array, skip: int, slots: Array, size: int, ids: Array, firsts: Array
 ) -> tuple[int, int]:
     """Write each span's id, numbering new ones from `size` and listing their places in `firsts`.
 
-    Stops when `known` is full. Returns how many spans were done, and how many of them were new.
+    Stops when `firsts` is full. Returns how many spans were done, and how many of them were new.
     """
     prints, new = np.empty(_FEW, uint64), 0
     for first in range(0, len(starts), _FEW):
-        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, known, prints)
+        _prepare(data, starts[first : first + _FEW], stops[first:], skip, slots, prints)
         for at in range(min(_FEW, len(starts) - first)):
-            slot = _slot_of(prints[at], slots, known)
-            if slots[slot] < 0 and prints[at]:
-                if size + new == len(known):
+            slot = _slot_of(prints[at], slots)
+            if not slots[slot] and prints[at]:
+                if new == len(firsts):
                     return first + at, new
-                slots[slot], known[size + new], firsts[new] = size + new, prints[at], first + at
+                slots[slot], firsts[new] = _entry(prints[at], size + new, slots), first + at
                 new += 1
-            ids[uint64(first + at)] = slots[slot]
+            ids[uint64(first + at)] = _id_in(slot, slots)
     return len(starts), new
 
 
 @kernel
-def fill_slots(known: Array, size: int, slots: Array) -> None:
-    """Enter the first `size` fingerprints into a table of free slots."""
-    for at in range(size):
-        if at + _AHEAD < size:
-            prefetch(slots, known[at + _AHEAD] & uint64(len(slots) - 1))
-        slots[_slot_of(known[at], slots, known)] = at
+def fill_slots(data: Array, starts: Array, stops: Array, slots: Array) -> None:
+    """Enter some distinct spans into a table of free slots."""
+    prints = np.empty(_FEW, uint64)
+    for first in range(0, len(starts), _FEW):
+        _prepare(data, starts[first : first + _FEW], stops[first:], 0, slots, prints)
+        for at in range(min(_FEW, len(starts) - first)):
+            slots[_slot_of(prints[at], slots)] = _entry(prints[at], first + at, slots)
 
 
 @kernel

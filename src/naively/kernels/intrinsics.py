@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from naively.kernels import instructions
-from naively.kernels.instructions import EIGHT, MANY, TWO
+from naively.kernels.instructions import EIGHT, LANES, MANY, TWO
 from naively.text import blocks
 from naively.text.blocks import BLOCK, CAPITALS, PIECE
 
@@ -178,6 +178,20 @@ def add_four(_: Any, sums: Any, at: Any, values: Any, start: Any, factor: Any) -
         builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
 
     return types.void(sums, types.int64, values, types.int64, types.float32), generate
+
+
+@instruction
+def add_products(_: Any, sums: Any, at: Any, left: Any, row: Any, right: Any, other_row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def address(place: int) -> Any:
+            array = context.make_array(signature.args[place])(context, builder, arguments[place])
+            start = builder.gep(array.data, [builder.mul(arguments[place + 1], ir.IntType(64)(LANES))])
+            return builder.bitcast(start, ir.VectorType(ir.FloatType(), LANES).as_pointer())
+
+        total, first, second = (builder.load(address(place), align=4) for place in (0, 2, 4))
+        builder.store(builder.fadd(total, builder.fmul(first, second)), address(0), align=4)
+
+    return types.void(sums, types.int64, left, types.int64, right, types.int64), generate
 
 
 def _row_adder(lanes: int) -> Callable[..., Any]:

@@ -1,16 +1,20 @@
 """A linear model on bags of tokens, with a weight only where a token was seen in a class.
 
 Key k has the cells from `starts[k]` to `starts[k + 1]`. A cell's weight is its key's squared strength times its `sums`.
+Several fits advance side by side, each in its lane of a vector: one without each fold, and last that of all rows.
 """
 
 import numpy as np
 from numpy import uint64
 
-from naively.arrays import Array
+from naively.arrays import Array, frozen
 from naively.kernels.blending import divergence_part, inverse_length, squared_strength
-from naively.kernels.compiler import inline, kernel
-from naively.kernels.instructions import prefetch
+from naively.kernels.compiler import inline, kernel, summing_kernel
+from naively.kernels.instructions import LANES, add_products, prefetch
 
+FOLDS = WHOLE = LANES - 1
+# For each fold, the lanes that learn its rows. The last is for what every lane learns.
+TAUGHT = frozen(1 - np.diag(np.arange(LANES) < FOLDS), np.float32)
 # How far a row's own class should score above each other class.
 _MARGIN = 2.0
 # How many tokens ahead a key's cells are asked for.
@@ -57,17 +61,18 @@ def _are_alike(signatures: Array, row: int, other: int) -> bool:
 
 
 @kernel
-def count_by_fold(
-    indptr: Array, ids: Array, labels: Array, amounts: Array, folds: Array, starts: Array, classes: Array, counts: Array
+def count_by_lane(
+    indptr: Array, ids: Array, labels: Array, amounts: Array, starts: Array, classes: Array, counts: Array
 ) -> None:
-    """Add each row's amount to the (cells, folds) counts of its tokens in its class."""
+    """Add each row's amount in each lane to the (cells, lanes) counts of its tokens in its class."""
+    ones = np.ones((1, LANES), np.float32)
     for row in range(len(indptr) - 1):
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            _look_ahead(ids, at, starts, classes, classes)
+            _look_ahead(ids, at, starts, classes, counts)
             key = uint64(ids[at])
             for cell in range(uint64(starts[key]), uint64(starts[key + uint64(1)])):
                 if classes[cell] == labels[row]:
-                    counts[cell, folds[row]] += amounts[row]
+                    add_products(counts, cell, amounts, row, ones, 0)
                     break
 
 
@@ -88,14 +93,15 @@ def _look_ahead(ids: Array, at: int, starts: Array, classes: Array, sums: Array)
         prefetch(starts, ids[at + uint64(2 * _AHEAD)])
         start = starts[uint64(ids[at + uint64(_AHEAD)])]
         prefetch(classes, start)
-        prefetch(sums, start)
+        prefetch(sums, LANES * start)
 
 
-@kernel
+@summing_kernel
 def descend(
     indptr: Array,
     ids: Array,
     rows: Array,
+    folds: Array,
     labels: Array,
     costs: Array,
     offsets: Array,
@@ -103,55 +109,75 @@ def descend(
     classes: Array,
     squares: Array,
     sums: Array,
+    cell_folds: Array,
     duals: Array,
 ) -> None:
     """One step of dual coordinate descent (Hsieh et al., 2008) for each of some rows, on all its rivals at once.
 
     The loss is the squared hinge of Weston and Watkins (1999). `offsets` are scores to start from, if it has any rows.
+    A cell that only one fold has stays 0 in that fold's lane, since even its being there would tell of a held-out row.
     """
-    scores, steps = np.empty(duals.shape[1]), np.empty(duals.shape[1])
+    n_classes, taught = duals.shape[2], TAUGHT.copy()
+    totals, moves = np.empty((n_classes + 1, LANES), np.float32), np.empty((n_classes, LANES), np.float32)
+    scores, steps = np.empty(n_classes), np.empty(n_classes)
     for row in rows:
-        tokens = range(uint64(indptr[row]), uint64(indptr[row + 1]))
-        length = _sum_row(ids, tokens, starts, classes, squares, sums, scores)
-        scale = inverse_length(length)
-        for label in range(len(scores)):
-            scores[label] = scale * scores[label] + (offsets[row, label] if len(offsets) else 0.0)
-        if _step(scores, labels[row], length * scale**2, 1 / costs[row], duals[row], steps):
+        tokens, has_moved = range(uint64(indptr[row]), uint64(indptr[row + 1])), False
+        _sum_row(ids, tokens, starts, classes, squares, sums, taught, totals)
+        for lane in range(LANES):
+            length, scale = totals[n_classes, lane], 0.0
+            if lane != folds[row]:
+                scale = inverse_length(length)
+                for label in range(n_classes):
+                    scores[label] = scale * totals[label, lane] + (offsets[row, label] if len(offsets) else 0.0)
+                has_moved |= _step(scores, labels[row], length * scale**2, 1 / costs[row], duals[row, lane], steps)
+            for label in range(n_classes):
+                moves[label, lane] = scale * steps[label] if scale else 0.0
+        if has_moved:
             for at in tokens:
                 key = uint64(ids[at])
                 for cell in range(uint64(starts[key]), uint64(starts[key + uint64(1)])):
-                    sums[cell] += scale * steps[uint64(classes[cell])]
+                    add_products(sums, cell, moves, classes[cell], taught, cell_folds[cell])
 
 
 @kernel
 def score(
-    indptr: Array, ids: Array, rows: Array, starts: Array, classes: Array, squares: Array, sums: Array, scores: Array
+    indptr: Array,
+    ids: Array,
+    rows: Array,
+    folds: Array,
+    starts: Array,
+    classes: Array,
+    squares: Array,
+    sums: Array,
+    scores: Array,
 ) -> None:
-    """Write the scores of some rows."""
-    totals = np.empty(scores.shape[1])
+    """Write the scores of some rows, each in the lane that did not learn it."""
+    n_classes, taught = scores.shape[1], TAUGHT.copy()
+    totals = np.empty((n_classes + 1, LANES), np.float32)
     for row in rows:
-        tokens = range(uint64(indptr[row]), uint64(indptr[row + 1]))
-        scale = inverse_length(_sum_row(ids, tokens, starts, classes, squares, sums, totals))
-        for label in range(len(totals)):
-            scores[row, label] = scale * totals[label]
+        _sum_row(
+            ids, range(uint64(indptr[row]), uint64(indptr[row + 1])), starts, classes, squares, sums, taught, totals
+        )
+        scale = inverse_length(totals[n_classes, folds[row]])
+        for label in range(n_classes):
+            scores[row, label] = scale * totals[label, folds[row]]
 
 
 @inline
 def _sum_row(
-    ids: Array, tokens: range, starts: Array, classes: Array, squares: Array, sums: Array, totals: Array
-) -> float:
-    """Write the total weight of some tokens in each class, and return their squared length."""
-    length = 0.0
+    ids: Array, tokens: range, starts: Array, classes: Array, squares: Array, sums: Array, taught: Array, totals: Array
+) -> None:
+    """Write the total weight of some tokens in each class, and after those their squared length."""
     for label in range(len(totals)):
-        totals[label] = 0.0
+        for lane in range(LANES):
+            totals[label, lane] = 0.0
     for at in tokens:
         _look_ahead(ids, at, starts, classes, sums)
+        prefetch(squares, LANES * np.int64(ids[min(at + uint64(_AHEAD), uint64(len(ids) - 1))]))
         key = uint64(ids[at])
-        square = squares[key]
-        length += square
+        add_products(totals, len(totals) - 1, squares, key, taught, WHOLE)
         for cell in range(uint64(starts[key]), uint64(starts[key + uint64(1)])):
-            totals[uint64(classes[cell])] += square * sums[cell]
-    return length
+            add_products(totals, classes[cell], squares, key, sums, cell)
 
 
 @inline

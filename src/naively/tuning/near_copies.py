@@ -41,12 +41,12 @@ def near_copies(sample: Sample, parts: Sequence[Part], tallies: Sequence[Tally])
 
 def _factors(sample: Sample, rows: Array, part: Part, tally: Tally) -> Array:
     assert isinstance(part.family, BlendedTokens) and isinstance(tally, Counts)
-    factors = np.ones(len(rows))
+    factors, key_totals = np.ones(len(rows)), np.append(tally.cells.key_totals, 0)
     for place, bag in part.family.encoder(tally).bags(sample.data[part.source][rows], slice(0, len(rows))):
         sizes, row_of = np.diff(bag.indptr), bag.rows
-        totals = np.append(tally.cells.key_totals, 0)[bag.ids[bag.indptr[0] : bag.indptr[-1]]]
+        totals = key_totals[bag.ids[bag.indptr[0] : bag.indptr[-1]]]
         ratios = totals / sample.weights[rows[place]][row_of]
-        ordered = np.append(ratios[np.lexsort((ratios, row_of))], 1)
+        ordered = np.append(ratios[np.argsort(row_of + ratios / (1 + ratios))], 1)
         levels = ordered[np.minimum(np.cumsum(sizes) - sizes + _CHANGED_PAIRS + sizes // _PAIRS_A_CHANGE, len(ratios))]
         agreeing = np.bincount(row_of, np.abs(ratios - levels[row_of]) < _ROUNDING, len(sizes))
         rarer = np.bincount(row_of, ratios < levels[row_of] - _ROUNDING, len(sizes))

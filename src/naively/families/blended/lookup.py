@@ -30,6 +30,13 @@ def read_counts(
     )
 
 
+def find_cases(keys: Array, labels: Labels, n_expected: int) -> tuple[Array, Array]:
+    """Rows that are alike in key, class and weight are one case. The first row of each, and the case of each row."""
+    slots = np.full(1 << min(len(keys), n_expected).bit_length(), -1, np.int32)
+    firsts, case_of = np.empty(len(keys), np.int64), np.empty(len(keys), np.int32)
+    return firsts[: lookups.find_cases(frozen(keys), labels.codes, labels.weights, slots, firsts, case_of)], case_of
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BlendedLookup(Family):
     """
@@ -102,12 +109,7 @@ class BlendedLookup(Family):
     def held_out(self, tally: Any, data: Any, labels: Labels) -> Array:
         encoder = self.encoder(tally)
         keys = encoder.keys_or_gap(data, self.n_keys(tally)) if self.gaps else encoder.keys(data)
-        # Rows that are alike in key, class and weight are worked out once.
-        slots = np.full(
-            1 << min(len(keys), self.n_keys(tally) * labels.n_classes * _SLOTS_A_CASE).bit_length(), -1, np.int32
-        )
-        firsts, case_of = np.empty((2, len(keys)), np.int64)
-        firsts = firsts[: lookups.find_cases(keys, labels.codes, labels.weights, slots, firsts, case_of)]
+        firsts, case_of = find_cases(keys, labels, self.n_keys(tally) * labels.n_classes * _SLOTS_A_CASE)
         cases = labels[firsts]
         keys = self.still_known(tally, keys[firsts], cases.weights)
         return (

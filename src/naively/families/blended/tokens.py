@@ -14,6 +14,7 @@ from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.errors import InputError
 from naively.families.bagged import Bagged, bag_term
+from naively.families.blended.lookup import find_cases
 from naively.families.family import check_amount
 from naively.families.multinomial import Multinomial
 from naively.kernels import blending
@@ -23,6 +24,7 @@ from naively.tallies import Counts
 from naively.tallies.tally import require
 
 _MOST_GRAMS = 1_200_000
+_MOST_CASES = 1 << 14
 _ALPHAS = np.array([0.02, 0.2, 1.5, 10.0])
 # Gives some rows, a few at a time, with their place among those rows.
 Bags = Callable[[slice], Iterable[tuple[slice, Bag]]]
@@ -36,6 +38,14 @@ class _Spread(NamedTuple):
     pseudo_counts: Array
     # Of each key.
     divergences: Array
+    # Most cells are alike in class and count. Each case of those is worked out once.
+    cases: Labels
+    case_of: Array
+
+    def lifts(self) -> Array:
+        """Of each case, under each level of smoothing."""
+        lifts: Array = blending.lift(self.cases.weights[:, None], self.pseudo_counts[self.cases.codes])
+        return lifts
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -72,23 +82,26 @@ class BlendedTokens(Bagged):
             totals = cells.class_totals(tally.n_classes)
             shares = np.maximum(safe_ratio(totals, totals.sum()), 1e-30)
         alphas = _ALPHAS * self.unit if self.alpha is None else np.full(len(_ALPHAS), max(self.alpha, 1e-9))
-        divergences = np.bincount(
-            cells.keys, blending.divergence_part(cells.counts, shares[cells.classes]), tally.n_keys
-        )
+        by_cell = Labels(frozen(cells.classes), tally.n_classes, frozen(cells.counts))
+        firsts, case_of = find_cases(cells.counts.clip(max=_MOST_CASES).astype(np.int32), by_cell, _MOST_CASES)
+        cases, divergences = by_cell[firsts], np.empty(tally.n_keys)
+        parts = blending.divergence_part(cases.weights, shares[cases.codes])
+        blending.add_up_cases(frozen(cells.indptr), case_of, parts, divergences)
         if self.counts_gaps(tally):
             divergences[tally.n_keys // 2 :] = -np.inf
-        return _Spread(shares, tally.n_classes * shares[:, None] * alphas, divergences.astype(np.float64, copy=False))
+        return _Spread(shares, tally.n_classes * shares[:, None] * alphas, divergences, cases, case_of)
 
     def held_out(self, tally: Counts, data: Any, labels: Labels, shares: Array | None = None) -> Array:
         """The classes' shares of all tokens count as a setting: they do not change with the row."""
-        return self.held_out_bags(tally, partial(self.encoder(tally).bags, data), labels, shares)
+        order = labels.order  # a token's next row is then likely to be of the same class
+        scores = self.held_out_bags(tally, partial(self.encoder(tally).bags, data[order]), labels[order], shares)
+        return scores.take(np.argsort(order), axis=0)
 
     def held_out_bags(self, tally: Counts, bags: Bags, labels: Labels, shares: Array | None = None) -> Array:
         cells, spread = tally.cells, self._spread(tally, shares)
-        lifts = blending.lift(
-            cells.counts[:, None].astype(np.float32), spread.pseudo_counts.astype(np.float32).take(cells.classes, 0)
-        )
-        arrays = (cells.indptr, cells.classes, cells.counts, lifts, spread.divergences, cells.key_totals, *spread[:2])
+        lifts = spread.lifts().astype(np.float32)
+        by_cell = cells.indptr, cells.classes, cells.counts, spread.case_of
+        arrays = (*by_cell, lifts, spread.divergences, cells.key_totals, spread.shares, spread.pseudo_counts)
         known = [frozen(array) for array in arrays]
         scores = np.zeros((len(labels), labels.n_classes, len(_ALPHAS)), np.float32)
 
@@ -104,10 +117,7 @@ class BlendedTokens(Bagged):
     def term(self, tally: Counts, source: Source, weights: Array, shares: Array | None = None) -> BagTerm:
         cells, spread = tally.cells, self._spread(tally, shares)
         squared = blending.squared_strength(spread.divergences, cells.key_totals, self.unit)
-        lifts = np.zeros(len(cells.counts))
-        for level in np.flatnonzero(weights):
-            lifts += weights[level] * blending.lift(cells.counts, spread.pseudo_counts[:, level][cells.classes])
-        lifts *= np.sqrt(squared)[cells.keys]
+        lifts = (spread.lifts() @ weights).take(spread.case_of) * np.repeat(np.sqrt(squared), np.diff(cells.indptr))
         none = np.empty((tally.n_keys, 0)), np.empty((0, tally.n_classes))
         term = bag_term(source, self.values(tally, source), BagWeights.of(cells.indptr, cells.classes, lifts, *none))
         return replace(term, squared_strengths=squared)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from naively.additions.correction_fitting import FOLDS, digests_and_folds
+from naively.additions.correction_fitting import digests_and_folds
 from naively.additions.label_correction import Margins, compact, fit_margins, scale_of
 from naively.arrays import Array
 from naively.bags.bag import Bag
@@ -27,6 +27,7 @@ from naively.families.by_label import (
     without_rows,
 )
 from naively.kernels.blending import inverse_length
+from naively.kernels.margins import FOLDS
 from naively.tallies import Counts
 from naively.tallies.by_label import left_of, of_label, two_classes
 from naively.tuning.labels.state import BIASES, Weights
