@@ -13,7 +13,7 @@ LARGEST_VALUE = 1e100
 def frozen(array: Array, dtype: DTypeLike | None = None) -> Array:
     """A contiguous, read-only view. Numba compiles a kernel anew for each layout and for writeable arrays."""
     view = np.ascontiguousarray(array, dtype).view()
-    view.setflags(write=False)
+    view.setflags(False)  # type: ignore[call-arg]  # the keyword would double the cost
     return view
 
 

@@ -13,6 +13,7 @@ from naively.additions.axes import describe_axis, restore_axis
 from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
+from naively.families.blended.lookup import no_rows
 from naively.families.family import check_amount
 from naively.kernels import counting, joining
 from naively.scoring.encoders import Categories, Codes
@@ -60,11 +61,7 @@ class Join(Addition):
     @cached_property
     def _with_margins(self) -> Array:
         """The counts, where level 0 of an axis has all its levels together."""
-        counts, before = self.counts.copy(), 1
-        for size in self.encoder.shape:
-            by_level = counts.reshape(before, size, -1)
-            by_level[:, 0] = by_level.sum(axis=1)
-            before *= size
+        joining.add_margins((counts := self.counts.copy()).ravel(), np.array(self.encoder.shape))
         return frozen(counts)
 
     def _cells(self, data: Data) -> Array:
@@ -83,8 +80,7 @@ class Join(Addition):
 
     def terms(self, weights: Array) -> list[Term]:
         n_cells, n_classes = self.counts.shape
-        no_rows = Labels(frozen(np.zeros(n_cells, np.int32)), n_classes, frozen(np.zeros(n_cells)))
-        features = self.read(frozen(np.arange(n_cells), np.int32), no_rows)
+        features = self.read(frozen(np.arange(n_cells), np.int32), no_rows(n_cells, n_classes))
         # A table term ends with a row for a gap, which here is a level of each axis.
         scores, rows = np.zeros((n_cells + 1, n_classes)), np.zeros(n_cells + 1)
         scores[:-1] = (features.reshape(-1, len(weights)) @ weights).reshape(n_cells, n_classes)

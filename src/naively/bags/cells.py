@@ -36,7 +36,7 @@ class Cells:
 
     @cached_property
     def keys(self) -> Array:
-        return np.repeat(np.arange(len(self.indptr) - 1, dtype=np.int32), np.diff(self.indptr))
+        return np.arange(len(self.indptr) - 1, dtype=np.int32).repeat(self.indptr[1:] - self.indptr[:-1])
 
     def of_keys(self, keys: Array) -> tuple[Array, Array]:
         """The cells of some keys, in their order, and where each key's cells start among those."""

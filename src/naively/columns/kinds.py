@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow.compute as pc
 
 from naively.arrays import Array, as_numpy
 from naively.columns.dates import are_compact_dates, as_iso_dates, looks_like_date
-from naively.columns.numbers import as_truths, cast_or_none, looks_like_number, without_blanks
+from naively.columns.numbers import as_truths, cast_or_none, is_blank, looks_like_number, without_blanks
 from naively.columns.reading import Kind, floats, is_string, read, spell_levels
 from naively.columns.table import Name, Table
 
@@ -26,7 +28,10 @@ _LEAST_VARIETY_OF_IDS = 0.9
 # So many different phrases are text, however often some of them come again.
 _MANY_PHRASES = 300
 _HAS_NUMBER = r"\p{Nd}|^[-+]?(?i:inf|infinity)$"
-_MAY_BE_NUMBER, _FEW_VALUES = r"\d|(?i:inf)", 64
+_MAY_BE_NUMBER = re.compile(r"\d|(?i:inf)")
+_LONGEST_JUDGED, _FEW_VALUES = 200, 64
+# Among fewer different numbers or dates, a word is no slip.
+_FEWEST_BESIDE_SLIPS = 10
 # TOP10 or CF-123, whose letters happen to be a currency's, and a version such as 3.9.12.
 _CODES = (r"[A-Za-z]+-?\d+", r"\d\.\d\d?\.\d\d")
 _SORT_CODE = r"\d\d?-\d\d?-\d\d"
@@ -55,7 +60,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     column = table.column(name)
     if _holds_strings(column.type) and column.null_count < len(column):
         # How they are stored says that they are no numbers, but not whether they are sentences.
-        some = column.take(_spread(len(column)))
+        some = _some_of(column)
         cells = spell_levels(some.dictionary_decode() if pa.types.is_dictionary(some.type) else some)
         strings = replace(table, n_rows=len(cells), fetch=lambda _: cells)
         return Kind.TEXT if infer_kind(strings, name, has_family) is Kind.TEXT else Kind.CATEGORY
@@ -75,9 +80,14 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     return Kind.CATEGORY
 
 
-def _spread(n_rows: int) -> Array:
-    """The rows to judge by. They are spread over the whole column, because files are often sorted."""
-    return np.linspace(0, n_rows - 1, min(n_rows, MOST_JUDGED)).astype(np.int64)
+def _some_of(column: pa.Array) -> pa.Array:
+    """The cells to judge by. They are spread over the whole column, because files are often sorted."""
+    return column.take(_spread(len(column))) if len(column) > MOST_JUDGED else column
+
+
+@lru_cache(1)
+def _spread(n_rows: int) -> pa.Array:
+    return pa.array(np.linspace(0, n_rows - 1, MOST_JUDGED).astype(np.int64))
 
 
 def _holds_strings(kind: pa.DataType) -> bool:
@@ -107,7 +117,7 @@ def named_like_code(name: Name) -> bool:
 
 def has_repeats(table: Table, name: Name) -> bool:
     """Whether so many of its values come again that it can be no id."""
-    cells = table.column(name).take(_spread(table.n_rows)).drop_null()
+    cells = _some_of(table.column(name)).drop_null()
     return len(pc.unique(cells)) < _LEAST_VARIETY_OF_IDS * len(cells)
 
 
@@ -140,23 +150,23 @@ def _numbers_are_ids(values: Array, name: Name) -> bool:
 def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool) -> Kind | SetAside:
     column = table.column(name)
     present = column.drop_null() if column.null_count else column
-    rows = _spread(len(present))
     # Long cells are judged by their start.
-    counted = pc.value_counts(present.take(rows))
-    values, counts = pc.utf8_slice_codeunits(counted.field("values"), 0, 200), as_numpy(counted.field("counts"))
+    n_judged, (values, counts) = min(len(present), MOST_JUDGED), pc.value_counts(_some_of(present)).flatten()
+    values = pc.utf8_slice_codeunits(values, 0, _LONGEST_JUDGED) if values.nbytes > _LONGEST_JUDGED else values
     if has_family and as_truths(values) is not None:
         return Kind.NUMBER
-    # Arrow compiles its patterns for every call, which would be most of the cost of a plain category.
-    are_words = len(values) <= _FEW_VALUES and not re.search(_MAY_BE_NUMBER, " ".join(values.to_pylist()))
-    if not are_words and (kind := _kind_of_figures(table, name, values, counts, may_be_id, has_family)):
+    strings = values.to_pylist()
+    if _may_be_figures(strings) and (
+        kind := _kind_of_figures(table, name, values, as_numpy(counts), may_be_id, has_family)
+    ):
         return kind
-    variety = len(values) / len(rows)
-    if not (words := _mean_words(values)):
+    variety = len(values) / n_judged
+    if not (words := _mean_words(strings)):
         return Kind.TEXT if has_family else SetAside.EMPTY
     is_varied = variety > 0.5 or len(values) >= _MANY_PHRASES
     is_alone = len(table.names) == 1
-    if words >= (2 if is_alone else 6 if len(rows) >= 200 else 4) or (words >= 1.8 and is_varied):
-        return Kind.TEXT if len(values) > 1 or len(rows) == 1 or is_alone else Kind.CATEGORY
+    if words >= (2 if is_alone else 6 if n_judged >= 200 else 4) or (words >= 1.8 and is_varied):
+        return Kind.TEXT if len(values) > 1 or n_judged == 1 or is_alone else Kind.CATEGORY
     fewest = _FEWEST_FOR_NAMED_ID if _named_like_id(name) else FEWEST_FOR_ID
     if table.is_named and variety == 1 and (len(present) >= fewest or _number_the_rows(present.to_pylist())):
         is_code = _named_like_id(name) or pc.mean(pc.match_substring_regex(values, r"\d")).as_py() > 0.9
@@ -164,6 +174,16 @@ def _kind_of_strings(table: Table, name: Name, may_be_id: bool, has_family: bool
             # Names or addresses that never repeat are useless as categories, but their parts can tell.
             return SetAside.ID if is_code and may_be_id else Kind.TEXT
     return Kind.CATEGORY
+
+
+def _may_be_figures(strings: list[str]) -> bool:
+    """A quick test that numbers and dates pass. Arrow compiles its patterns for every call, which is far slower."""
+    if len(strings) > _FEW_VALUES:
+        return True
+    are_words = [not _MAY_BE_NUMBER.search(string) for string in strings]
+    if sum(are_words) <= len(strings) - _FEWEST_BESIDE_SLIPS:
+        return True
+    return not all(are_words) and all(map(is_blank, compress(strings, are_words)))
 
 
 def _kind_of_figures(
@@ -181,12 +201,13 @@ def _kind_of_figures(
     return None
 
 
-def _mean_words(values: pa.Array) -> float:
-    words = pc.count_substring_regex(values, r"\S+")
+def _mean_words(strings: list[str]) -> float:
+    joined = " ".join(strings)
+    n_words = len(joined.encode().split())
     # Just compiling the pattern of scripts costs more than a small column's whole fit.
-    if not pc.all(pc.string_is_ascii(values)).as_py():
-        words = pc.add(words, pc.count_substring_regex(values, _UNSPACED_PAIR))
-    return float(as_numpy(words).mean())
+    if not joined.isascii():
+        n_words += pc.count_substring_regex(joined, _UNSPACED_PAIR).as_py()
+    return n_words / len(strings)
 
 
 def _number_the_rows(values: list[str]) -> bool:
@@ -202,7 +223,7 @@ def _nearly_all(matches: pa.Array, counts: Array) -> bool:
     if not bad.any():
         return bool(good.any())
     share = counts[bad].sum() / counts[good | bad].sum()
-    return bool(good.sum() >= 10 and (share <= 0.01 or (share <= 0.1 and bad.sum() <= 2)))
+    return bool(good.sum() >= _FEWEST_BESIDE_SLIPS and (share <= 0.01 or (share <= 0.1 and bad.sum() <= 2)))
 
 
 def _are_codes(values: pa.Array, name: Name) -> bool:

@@ -39,13 +39,19 @@ def _pattern(decimal: str, grouping: str) -> str:
     return rf"^(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 
 
+_FOLDED_BLANKS = [blank.lower() for blank in _BLANKS_AMONG_NUMBERS]
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def is_blank(string: str) -> bool:
+    """Whether it stands for no value."""
+    return string.strip().lower() in _FOLDED_BLANKS
 
 
 def without_blanks(strings: pa.Array) -> pa.Array:
     """Trimmed strings, with null for each that stands for no value."""
     trimmed = pc.utf8_trim_whitespace(strings)
-    blanks = pa.array([blank.lower() for blank in _BLANKS_AMONG_NUMBERS], trimmed.type)
+    blanks = pa.array(_FOLDED_BLANKS, trimmed.type)
     return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), blanks), None, trimmed)
 
 

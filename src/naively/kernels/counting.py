@@ -172,6 +172,27 @@ def keep_nonzero(matrix: Array, indptr: Array, ids: Array, values: Array) -> Non
 
 
 @kernel
+def count_runs(values: Array, counts: Array) -> int:
+    """Move the distinct ones of some sorted numbers to the front, but for NaN, and count each. Returns how many."""
+    last, run = -1, 0.0
+    for at in range(len(values)):
+        if np.isnan(values[at]):
+            break
+        is_new = at == 0 or values[at] != values[uint64(last)]
+        last, run = last + (1 if is_new else 0), 1.0 if is_new else run + 1
+        values[uint64(last)], counts[uint64(last)] = values[at], run
+    return last + 1
+
+
+@kernel
+def place_edges(knots: Array, share: float, edges: Array) -> None:
+    """Write an edge at that share of the way from each knot to the next: above the one, and at most the other."""
+    for at in range(len(edges)):
+        edge = knots[at] * (1 - share) + knots[at + 1] * share
+        edges[at] = edge if knots[at] < edge < knots[at + 1] else knots[at + 1]
+
+
+@kernel
 def find_bins(values: Array, edges: Array, codes: Array) -> None:
     """Write how many edges are at or below each value, or -1 for NaN."""
     batch = 32

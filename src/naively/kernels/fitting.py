@@ -3,114 +3,155 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint64
+from numpy import float32, uint64
 
 from naively.arrays import Array
-from naively.kernels.compiler import inline, summing_kernel
+from naively.kernels.compiler import inline, kernel, summing_kernel
 
 # Less likely classes barely move the loss, and barely curve it. With many classes they are nearly all.
 _NO_CHANCE, _LEAST_CHANCE = 1e-12, 1e-5
+# To make up for those, a little extra on each class's own curvature keeps the whole positive definite.
+_LEFT_OUT = 1.001
+_FIRST_OPENING, _LEAST_CURVATURE = 1.6, 1e-9
+
+
+@kernel
+def find_nonzero(block: Array, is_found: Array) -> None:
+    """Write whether each column has anything but zeros."""
+    for column in range(block.shape[1]):
+        row = 0
+        while row < len(block) and not block[row, column]:
+            row += 1
+        is_found[column] = row < len(block)
+
+
+@kernel
+def place_columns(block: Array, columns: Array, first: int, stacked: Array) -> None:
+    """Copy some columns of a block to those of `stacked` from `first` on."""
+    for at in range(len(columns)):
+        source, target = uint64(columns[at]), uint64(first + at)
+        for row in range(len(block)):
+            stacked[row, target] = block[row, source]
 
 
 @summing_kernel
-def combine(features: Array, weights: Array, offsets: Array, scores: Array) -> None:
+def combine(features: Array, point: Array, offsets: Array, labels: Array, weights: Array, scores: Array) -> float:
+    """Write the scores less each row's best, and return how far in all the rows' own classes fall short of that."""
+    shortfall = 0.0
     for row in range(features.shape[0]):
+        best = float32(-np.inf)
         for label in range(features.shape[1]):
-            total = 0.0
+            total = offsets[label]
             for feature in range(features.shape[2]):
-                total += features[row, label, feature] * weights[feature]
-            scores[row, label] = offsets[label] + total
+                total += features[row, label, feature] * point[feature]
+            scores[row, label], best = total, max(best, total)
+        for label in range(features.shape[1]):
+            scores[row, label] -= best
+        shortfall -= weights[row] * scores[row, labels[row]]
+    return shortfall
 
 
 @summing_kernel
-def add_by_group(features: Array, weights: Array, shifts: Array, means: Array, ends: Array, sums: Array) -> None:
+def add_by_group(
+    features: Array, weights: Array, point: Array, shifts: Array, means: Array, ends: Array, sums: Array
+) -> None:
     """Write the (rows, classes, groups) sums of the runs of features up to `ends`.
 
-    Each row has its own `shifts` on the weights, which act on the features less their (classes, features) `means`.
+    Each row has its own `shifts` on the point, which act on the features less their (classes, features) `means`.
     """
     for row in range(features.shape[0]):
+        pull = float32(min(weights[row], 1.0))
         for label in range(features.shape[1]):
             start = 0
             for group in range(len(ends)):
-                total = 0.0
+                total = float32(0)
                 for feature in range(uint64(start), uint64(ends[group])):
                     score = features[row, label, feature]
-                    total += score * weights[feature] + (score - means[label, feature]) * shifts[row, feature]
+                    total += score * point[feature] + (score - means[label, feature]) * shifts[row, feature] * pull
                 sums[row, label, group], start = total, ends[group]
 
 
 @summing_kernel
 def differentiate(
-    features: Array, chances: Array, labels: Array, weights: Array, slopes: Array, by_class: Array, roots: Array
-) -> int:
-    """Write each row's gradient of the log-loss, and add the second derivative by class bias and feature weight.
+    features: Array, odds: Array, labels: Array, weights: Array, slopes: Array, by_class: Array, roots: Array
+) -> tuple[int, float]:
+    """Write each row's gradient of the log-loss, and add the second derivative by class bias and each parameter.
 
     The one by pairs of feature weights is `roots.T @ roots`, over as many rows of `roots` as are returned. It is a
-    variance, which grows by one term for each class after the first (West, 1979).
+    variance, which grows by one term for each class after the best (West, 1979). `odds` are against the best class.
+    It also returns the log-loss that the rows would have if they were of that class.
     """
     rows, classes, width = features.shape
-    mean, found = np.empty(width), 0
+    n_biases, found, loss = slopes.shape[1] - width, 0, 0.0
     for row in range(rows):
-        best = 0
+        best, total, own = 0, 0.0, labels[row]
         for label in range(classes):
-            best = label if chances[row, label] > chances[row, best] else best
-        reached = chances[row, best]
+            best, total = label if odds[row, label] > odds[row, best] else best, total + odds[row, label]
+        loss += weights[row] * np.log(total)
+        # The row's slopes hold the mean of its features, less the best class's.
         for feature in range(width):
-            mean[feature] = features[row, best, feature]
+            slopes[row, feature] = 0
+        for label in range(n_biases):
+            slopes[row, width + label] = odds[row, label] / total if odds[row, label] > _NO_CHANCE else 0
+        reached = 1.0
         for label in range(classes):
-            chance = chances[row, label]
-            if label != best and chance > _NO_CHANCE:
-                share = chance / (reached + chance)
-                root = np.sqrt(weights[row] * reached * share)
+            if label != best and odds[row, label] > _NO_CHANCE:
+                share = float32(odds[row, label] / (reached + odds[row, label]))
+                root = float32(np.sqrt(weights[row] * reached * share / total))
                 for feature in range(width):
-                    offset = features[row, label, feature] - mean[feature]
+                    offset = features[row, label, feature] - features[row, best, feature] - slopes[row, feature]
                     roots[found, feature] = root * offset
-                    mean[feature] += share * offset
-                reached += chance
-                found += chance > _LEAST_CHANCE or label == labels[row]
-        for feature in range(width):
-            slopes[row, feature] = mean[feature] - features[row, labels[row], feature]
-        for label in range(slopes.shape[1] - width):
-            slopes[row, width + label] = chances[row, label] - (label == labels[row])
-        for label in range(classes):
-            if chances[row, label] > _LEAST_CHANCE or label == labels[row]:
+                    slopes[row, feature] += share * offset
+                reached += odds[row, label]
+                found += odds[row, label] > _LEAST_CHANCE or label == own
+        for label in range(n_biases):
+            if odds[row, label] > _LEAST_CHANCE:
+                amount = float32(weights[row] * odds[row, label] / total)
                 for feature in range(width):
-                    by_class[label, feature] += (
-                        weights[row] * chances[row, label] * (features[row, label, feature] - mean[feature])
-                    )
-    return found
-
-
-@summing_kernel
-def add_score_statistics(
-    features: Array, prior: Array, labels: Array, weights: Array, slopes: Array, totals: Array
-) -> None:
-    """How fast each feature alone lowers each row's loss from the prior. `totals` adds up slopes and curvatures."""
-    for row in range(features.shape[0]):
-        for feature in range(features.shape[2]):
-            own, mean, square = features[row, labels[row], feature], 0.0, 0.0
-            for label in range(features.shape[1]):
-                mean += prior[label] * (features[row, label, feature] - own)
-                square += prior[label] * (features[row, label, feature] - own) ** 2
-            slopes[row, feature] = -weights[row] * mean
-            totals[0, feature] += slopes[row, feature]
-            totals[1, feature] += weights[row] * max(square - mean * mean, 0.0)
+                    offset = features[row, label, feature] - features[row, best, feature] - slopes[row, feature]
+                    by_class[label, feature] += amount * offset
+                for other in range(width, width + n_biases):
+                    by_class[label, other] -= amount * slopes[row, other]
+                by_class[label, width + label] += amount * _LEFT_OUT
+        for feature in range(width * (own != best)):
+            slopes[row, feature] += features[row, best, feature] - features[row, own, feature]
+        if n_biases:
+            slopes[row, width + own] -= 1
+    return found, loss
 
 
 @inline
-def opening(significance: Any, gate: Any) -> Any:
+def opening(slope: Any, curvature: Any, gate: Any) -> Any:
     """How far a gate is open, from 0 to 1. Gate 0 always is; each next one needs twice the significance."""
-    return np.minimum(np.maximum(significance * 1.6 / (1 << gate) - 1.0, 1.0 * (gate == 0)), 1.0)
+    significance = slope / np.sqrt(2 * curvature + _LEAST_CURVATURE)
+    return np.minimum(np.maximum(significance * _FIRST_OPENING / (1 << gate) - 1.0, 1.0 * (gate == 0)), 1.0)
 
 
 @summing_kernel
-def add_gated(features: Array, significances: Array, components: Array, gated: Array) -> None:
-    """Add each feature to the (rows, classes, components, gates) sums, as far as each gate is open for that row."""
-    for row in range(features.shape[0]):
-        for feature in range(features.shape[2]):
-            for gate in range(gated.shape[3]):
-                share = opening(significances[row, feature], gate)
-                if share == 0:
-                    break
-                for label in range(features.shape[1]):
-                    gated[row, label, components[feature], gate] += share * features[row, label, feature]
+def add_gated(features: Array, prior: Array, labels: Array, weights: Array, totals: Array, gated: Array) -> None:
+    """Add to `totals` how fast each feature alone lowers the loss from the prior, and its curvature. Then add the
+    feature to the (components, gates, classes, rows) sums, as far as each gate is open for that row.
+    """
+    n_rows, n_classes, width = features.shape
+    scores, slopes = np.empty((n_classes, n_rows), float32), np.empty(n_rows)
+    for feature in range(width):
+        slope, curvature, is_zero = totals[0, feature], totals[1, feature], True
+        for row in range(n_rows):
+            own, mean, square = features[row, labels[row], feature], 0.0, 0.0
+            for label in range(n_classes):
+                scores[label, row] = features[row, label, feature]
+                mean += prior[label] * (scores[label, row] - own)
+                square += prior[label] * (scores[label, row] - own) ** 2
+            slopes[row], is_zero = -weights[row] * mean, is_zero & (own == 0) & (square == 0)
+            slope, curvature = slope + slopes[row], curvature + weights[row] * max(square - mean * mean, 0.0)
+        totals[0, feature], totals[1, feature] = slope, curvature
+        for gate in range(gated.shape[1] * (not is_zero)):
+            sums, widest = gated[feature % len(gated), gate], 0.0
+            for label in range(n_classes):
+                for row in range(n_rows):
+                    # A row counts twice in the total: it is scored by the others, and it scores them.
+                    share = opening(slope - 2 * slopes[row], curvature, gate)
+                    sums[label, row] += share * scores[label, row]
+                    widest += share
+            if not widest:
+                break

@@ -37,6 +37,49 @@ def add_joins(levels: Array, sizes: Array, joins: Array, starts: Array, table: A
                 scores[row, label] += table[cell, label]
 
 
+@kernel
+def add_margins(counts: Array, sizes: Array) -> None:
+    """Add all the other levels of each axis to its level 0, in the flat counts of a join."""
+    outer = len(counts)
+    for size in sizes:
+        inner = outer // size
+        for start in range(0, len(counts), outer):
+            for level in range(start + inner, start + outer, inner):
+                for at in range(inner):
+                    counts[uint64(start + at)] += counts[uint64(level + at)]
+        outer = inner
+
+
+@arithmetic_kernel
+def take_effects(scores: Array, rows: Array, inner: int, effects: Array) -> None:
+    """Move the mean score of each level of one axis, less the mean of all, from a join's table to `effects`.
+
+    The level changes every `inner` cells. Level 0 gives up nothing, since it has no row in the column's own table.
+    """
+    n_levels, n_classes = effects.shape
+    sums, totals = np.zeros((n_levels + 1, n_classes)), np.zeros(n_levels + 1)
+    for run in range(len(rows) // inner):
+        level = run % n_levels
+        for cell in range(run * inner, (run + 1) * inner):
+            totals[level] += rows[cell]
+            for label in range(n_classes if rows[cell] else 0):
+                sums[level, label] += rows[cell] * scores[cell, label]
+    for level in range(n_levels):
+        totals[n_levels] += totals[level]
+        for label in range(n_classes):
+            sums[n_levels, label] += sums[level, label]
+    for level in range(n_levels):
+        for label in range(n_classes):
+            overall = sums[n_levels, label] / totals[n_levels]
+            sums[level, label] = sums[level, label] / totals[level] - overall if level and totals[level] > 0 else 0.0
+            effects[level, label] += sums[level, label]
+    for run in range(len(rows) // inner):
+        level = run % n_levels
+        for cell in range(run * inner, (run + 1) * inner):
+            for label in range(n_classes):
+                scores[cell, label] -= sums[level, label]
+
+
 @inline
 def _take_gain(sums: Array, at: int, ridge: float, cost: float) -> float:
     """How far one Newton step in a cell would lower the loss of rows that had no part in it. The cell is cleared."""

@@ -1,13 +1,14 @@
 """The evidence of numbers and categories, for some cases: each a key, and an amount of one class to leave out.
 
-Each kernel writes some components of the (cases, classes, components) features, and passes over a negative key.
+Each kernel writes some components of the (cases, classes, components) features, and passes over a key outside
+the table.
 """
 
 import numpy as np
 from numpy import uint64
 
 from naively.arrays import Array
-from naively.kernels.compiler import arithmetic_kernel, kernel
+from naively.kernels.compiler import arithmetic_kernel, inline, kernel
 
 # A Gaussian's tails are rarely true, so its evidence is held within this.
 _MOST_EVIDENCE = 10.0
@@ -15,6 +16,7 @@ _MOST_EVIDENCE = 10.0
 _LEAST_VARIANCE = 1e-3
 # What is left of a weight, or of a logarithm, is rounding below these.
 _ROUNDING, _NO_EVIDENCE = 1e-9, 1e-12
+_FIRST_GAUSSIAN = 2
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
@@ -45,7 +47,7 @@ def read_counts(
     """
     for case in range(len(keys)):
         key, own, amount = keys[case], labels[case], amounts[case]
-        if key < 0:
+        if not 0 <= key < len(table):
             continue
         everything = seen = 0.0
         for label in range(len(totals)):
@@ -65,8 +67,8 @@ def read_counts(
                     features[case, label, first + level] = log if abs(log) > _NO_EVIDENCE else 0.0
 
 
-@kernel
-def summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -> None:
+@inline
+def _summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -> None:
     """Write the knots as standard scores, and add each class's weight, mean and scatter of those to `summary`."""
     everything = centre = spread = 0.0
     for knot in range(len(knots)):
@@ -91,7 +93,7 @@ def summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -
 
 
 @arithmetic_kernel
-def read_gaussian(
+def _read_gaussian(
     values: Array,
     summary: Array,
     keys: Array,
@@ -109,7 +111,7 @@ def read_gaussian(
     precisions, constants = np.empty(n_classes), np.empty(n_classes)
     everything, is_whole = 0.0, False
     for case in range(len(keys)):
-        if keys[case] < 0:
+        if not 0 <= keys[case] < len(values):
             continue
         value = values[keys[case]]
         # The curves need working out only once while nothing is left out.
@@ -140,30 +142,61 @@ def read_gaussian(
                 features[case, label, component] = min(max(logs[label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
 
 
-@kernel
-def blur(table: Array, width: float, blurred: Array) -> None:
-    """Give each row of a table a share of every other, which fades to 1/e over `width`.
+@arithmetic_kernel
+def blur(table: Array, widths: Array, blurred: Array) -> None:
+    """For each width, give each row of a table a share of every other, which fades to 1/e over that.
 
     Distance is half in counts and half in rows of the table: no unit can change it, and a common value stands apart.
     """
     n_rows, n_classes = table.shape
-    kept, everything = np.zeros(n_rows), 0.0
+    totals, kept, everything = np.zeros(n_rows), np.zeros(n_rows), 0.0
     for row in range(n_rows):
         for label in range(n_classes):
-            kept[row] += table[row, label]
-        everything += kept[row]
-    before, share = -1.0, 0.0
-    for row in range(n_rows - 1):
-        if kept[row] + kept[row + 1] != before:
-            before = kept[row] + kept[row + 1]
-            share = np.exp(-(before / (4 * everything) + 0.5 / n_rows) / width)
-        kept[row] = share
-    for label in range(n_classes):
-        carried = 0.0
-        for row in range(n_rows):
-            carried = (carried * kept[row - 1] if row else 0.0) + table[row, label]
-            blurred[row, label] = carried
-        carried = 0.0
-        for row in range(n_rows - 2, -1, -1):
-            carried = (carried + table[row + 1, label]) * kept[row]
-            blurred[row, label] += carried
+            totals[row] += table[row, label]
+        everything += totals[row]
+    for at in range(len(widths)):
+        before, share = -1.0, 0.0
+        for row in range(n_rows - 1):
+            if widths[at] and totals[row] + totals[row + 1] != before:
+                before = totals[row] + totals[row + 1]
+                share = np.exp(-(before / (4 * everything) + 0.5 / n_rows) / widths[at])
+            kept[row] = share
+        for label in range(n_classes):
+            from_below = from_above = 0.0
+            for row in range(n_rows):
+                blurred[at, row, label] = table[row, label]
+            # Both ways at once, so that neither waits for its own last product.
+            for row in range(1, n_rows):
+                other = n_rows - 1 - row
+                from_below = (from_below + table[row - 1, label]) * kept[row - 1]
+                from_above = (from_above + table[other + 1, label]) * kept[other]
+                blurred[at, row, label] += from_below
+                blurred[at, other, label] += from_above
+
+
+@kernel
+def read_numbers(
+    knots: Array,
+    table: Array,
+    options: tuple[float, float, float, float],
+    keys: Array,
+    labels: Array,
+    amounts: Array,
+    is_wanted: Array,
+    features: Array,
+) -> None:
+    """The wanted ones of four components: blurred bins, sharp bins, and normal curves of one variance and of many.
+
+    The options are the blur, the smoothing of either kind of bins, and the pooling of the variances.
+    """
+    width, blurred_shrink, sharp_shrink, pooling = options
+    values, summary, blurred = np.empty(len(knots)), np.zeros((3, table.shape[1])), np.empty((1, *table.shape))
+    _summarise_knots(knots, table, values, summary)
+    for component in range(_FIRST_GAUSSIAN):
+        if is_wanted[component]:
+            blur(table, np.full(1, 0.0 if component else width), blurred)
+            shrinks = np.full(1, sharp_shrink if component else blurred_shrink)
+            read_counts(blurred[0], summary[0], keys, labels, amounts, shrinks, component, features)
+        curves = _FIRST_GAUSSIAN + component
+        if is_wanted[curves]:
+            _read_gaussian(values, summary, keys, labels, amounts, pooling if component else np.inf, curves, features)

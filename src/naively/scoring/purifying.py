@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from naively.arrays import Array, safe_ratio
+from naively.arrays import Array
 from naively.columns.reading import Source
+from naively.kernels import joining
 from naively.scoring.encoders import Bins, Categories
 from naively.scoring.joint import Axis, JoinTerm
 from naively.scoring.table import TableTerm
@@ -58,18 +59,11 @@ def _levels_of(term: Term, axis: Axis) -> Array | None:
 def _without_effects(join: JoinTerm, homes: dict[Axis, tuple[int, Array] | None], moved: dict[Axis, Array]) -> JoinTerm:
     scores, rows = join.scores.copy(), join.rows[:-1]
     for _ in range(_SWEEPS):
-        before = 1
+        inner = len(rows)
         for axis in join.encoder.axes:
+            inner //= axis.size
             if homes[axis]:
-                by_level, weights = (
-                    scores[:-1].reshape(before, axis.size, -1, scores.shape[1]),
-                    rows.reshape(before, axis.size, 1, -1),
+                joining.take_effects(
+                    scores, rows, inner, moved.setdefault(axis, np.zeros((axis.size, scores.shape[1])))
                 )
-                sums, totals = (weights @ by_level).sum(axis=0)[:, 0], weights.sum(axis=(0, 3))
-                mean = sums.sum(axis=0) / totals.sum()
-                effects = safe_ratio(sums, totals, mean) - mean
-                effects[0] = 0  # an unknown value has no row in the column's table
-                by_level -= effects[:, None]
-                moved[axis] = moved.get(axis, 0) + effects
-            before *= axis.size
     return replace(join, scores=scores)

@@ -90,7 +90,9 @@ class Counts(Tally):
         return max(float(counts.max(initial=0)) for _, _, counts in self._all_cells())
 
     def dense(self) -> Array:
-        return self.cells.rows_of(np.arange(self.n_keys), self.n_classes)
+        cells, table = self.cells, np.zeros((self.n_keys, self.n_classes))
+        table[cells.keys, cells.classes] = cells.counts
+        return table
 
     def add_bags(self, pieces: Iterable[tuple[Bag, Labels]]) -> None:
         """The vocabulary may grow from piece to piece. Pieces in order of class make the fewest cells."""
@@ -122,8 +124,13 @@ class Counts(Tally):
         self._add_table(table)
 
     def _add_table(self, table: Array) -> None:
-        keys, classes = np.nonzero(table)
-        self._add_cells(keys.astype(np.int32), classes.astype(np.int32), table[keys, classes])
+        keys, classes = table.nonzero()
+        if self._loose or len(self._cells.counts):
+            self._add_cells(keys.astype(np.int32), classes.astype(np.int32), table[keys, classes])
+        else:
+            self._cells = Cells(
+                keys.searchsorted(np.arange(len(table) + 1)), classes.astype(np.int32), table[keys, classes]
+            )
 
     def snapshot(self) -> Self:
         _ = self.cells

@@ -18,8 +18,8 @@ _BETWEEN = 0.4999871
 
 
 def edges_between(knots: Array) -> Array:
-    edges: Array = np.maximum(knots[:-1] * (1 - _BETWEEN) + knots[1:] * _BETWEEN, np.nextafter(knots[:-1], np.inf))
-    return np.minimum(edges, knots[1:])
+    counting.place_edges(frozen(knots), _BETWEEN, edges := np.empty(max(len(knots) - 1, 0)))
+    return edges
 
 
 def _choose_knots(values: Array, weights: Array) -> Array:
@@ -52,22 +52,21 @@ class Histogram(Tally):
     @classmethod
     def of(cls, values: Array, labels: Labels) -> Self:
         values = frozen(values, np.float64)
+        weights: Array
         if len(labels.weights):
             distinct, inverse = np.unique(values, return_inverse=True)
-            weights = np.bincount(inverse, labels.weights)
+            weights, size = np.bincount(inverse, labels.weights), len(distinct) - int(np.isnan(distinct[-1:]).sum())
         else:
-            distinct, weights = np.unique(values, return_counts=True)
-        size = len(distinct) - int(np.isnan(distinct[-1:]).sum())
-        return replace(
-            cls.at(_choose_knots(distinct[:size], weights[:size]), values, labels), is_exact=size <= MOST_KNOTS
-        )
+            distinct, weights = np.sort(values), np.empty(len(values))
+            size = counting.count_runs(distinct, weights)
+        return cls.at(_choose_knots(distinct[:size], weights[:size]).copy(), values, labels, size <= MOST_KNOTS)
 
     @classmethod
-    def at(cls, knots: Array, values: Array, labels: Labels) -> Self:
+    def at(cls, knots: Array, values: Array, labels: Labels, is_exact: bool = False) -> Self:
         table = np.zeros((len(knots), labels.n_classes))
         if len(knots):
             counting.count_codes(bin_codes(values, edges_between(knots)), labels.codes, labels.weights, table)
-        return cls(knots, table, labels.totals)
+        return cls(knots, table, labels.totals, is_exact)
 
     def _table_at(self, knots: Array) -> Array:
         table = np.zeros((len(knots), self.table.shape[1]))

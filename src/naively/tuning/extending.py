@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -142,16 +143,19 @@ class _Lot:
 
     def _as_before(self) -> Weighing:
         scored, before, classes = self._scored, self._before, self._model.classes
-        features = {}
+        features, by_group = {}, np.moveaxis(scored.problem.features, -1, 0).copy()
         for group, names in enumerate(scored.groups):
-            factor = 1 + np.mean([before.shifts.get(name, 0) for name in names], keepdims=True)
-            features[names[0]] = Feature(scored.problem.features[..., group, None], factor, is_addition=False)
+            factor = np.array([1 + fmean(before.shifts.get(name, 0) for name in names)])
+            features[names[0]] = Feature(by_group[group, ..., None], factor, is_addition=False)
+        sieves = {sieve.key: sieve for _, sieve in self._stored.values()}
+        held_out = {
+            key: one.held_out(self._model.sample, self._rows, scored.trials.labels) for key, one in sieves.items()
+        }
         for name, weights in before.weights.items():
             addition, sieve = self._stored[name]
-            scores = addition.held_out(self._data, sieve.held_out(self._model.sample, self._rows, scored.trials.labels))
-            features[name] = Feature(scores, weights, is_addition=True)
+            features[name] = Feature(addition.held_out(self._data, held_out[sieve.key]), weights, is_addition=True)
         biases = self._tuning.biases + [before.shifts.get(bias_id(label), 0) for label in classes]
-        return Weighing.of(replace(scored.problem, log_prior=scored.problem.log_prior + biases), classes, features)
+        return Weighing.of(replace(scored.problem, log_prior=scored.problem.log_prior + biases), features)
 
     def _with_named(self, weighing: Weighing, joins: Iterable[Sequence[Axis]]) -> Weighing:
         features = dict(weighing.features)
@@ -161,7 +165,7 @@ class _Lot:
                 search = self._search(axes)
                 ((name, scores),) = search.scores_of([tuple(range(len(axes)))]).items()
                 features[name], self._found[name] = Feature(scores, _NAMED_WEIGHTS, True), search.joins[name]
-        return Weighing.of(weighing.problem, weighing.classes, features).refitted()
+        return Weighing.of(weighing.problem, features).refitted()
 
     def _of_kind(self, kind: type[OfKind]) -> list[OfKind]:
         return [addition for addition, _ in self._stored.values() if isinstance(addition, kind)]

@@ -1,9 +1,9 @@
 """The held-out scores of a sample under every part of a model, as one array of named features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import product
-from typing import Any
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, product
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,81 +54,102 @@ def room_to_count(parts: Sequence[Part], n_classes: int) -> Room:
 
 
 @dataclass
-class Parameter:
-    """One weight to fit."""
+class Block:
+    """Some weights to fit, with their priors, the ids of the parts that they weigh, and their held-out scores."""
 
-    # Of its prior.
-    mean: float
+    names: list[str]
+    means: Array
     deviation: float
-    # The ids of the parts that it weighs.
     owners: list[str]
     scores: Array | None = None
 
-
-@dataclass
-class Features:
-    parameters: dict[str, Parameter] = field(default_factory=dict)
-    # For each part: its chosen family, and for each of its features how much of which parameters it gets.
-    families: list[Family] = field(default_factory=list)
-    recipes: list[list[dict[str, float]]] = field(default_factory=list)
-    # For each part with shared weights: the total slope and curvature of each feature alone.
-    score_statistics: dict[str, Array] = field(default_factory=dict)
-    _sharing: dict[str, list[str]] = field(default_factory=dict)
-    _gated: dict[str, Array] = field(default_factory=dict)
-
-    def add_own(self, part: Part, family: Family, scores: Array | None) -> None:
-        """Give each feature its own weight."""
+    @classmethod
+    def of(cls, part: Part, family: Family, scores: Array | None) -> Self:
+        """With a weight for each of a part's features."""
         usual = prior_means(family, len(part.columns))
         owners = [part.columns[0]] * len(usual) if family.components or len(usual) == 1 else part.columns
         names = [
             ids.own_id(owner, part.family.id, component * bool(family.components))
             for component, owner in enumerate(owners)
         ]
-        for feature, name in enumerate(names):
-            self.parameters[name] = Parameter(
-                usual[feature],
-                prior_deviation(family),
-                [ids.part_id(part)],
-                None if scores is None else scores[..., feature],
-            )
+        return cls(names, usual, prior_deviation(family), [ids.part_id(part)], scores)
+
+    def live(self, remembered: Container[str]) -> Array:
+        """A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight."""
+        is_live = np.zeros(len(self.names), bool)
+        if self.scores is not None:
+            fitting.find_nonzero(self.scores.reshape(-1, len(self.names)), is_live)
+        return (is_live | [name in remembered for name in self.names]).nonzero()[0]
+
+
+class Features:
+    """Each feature has its own weight. `families` are those that were chosen for the parts."""
+
+    def __init__(self, memory: Laplace) -> None:
+        self.families: list[Family] = []
+        self.blocks: list[Block] = []
+        # For each part with shared weights: the total slope and curvature of each feature alone.
+        self.score_statistics = dict(memory.score_statistics)
+
+    def add(self, part: Part, family: Family, scores: Array | None) -> None:
         self.families.append(family)
-        self.recipes.append([{name: 1.0} for name in names])
+        self.blocks.append(Block.of(part, family, scores))
 
-    def add_shared(self, part: Part, family: Family, scores: Array | None, trials: Trials, prior: Array) -> None:
-        """Make each feature's weight a function of how significant it is alone, and fit that function.
+    def finish(self) -> None:
+        """Once every part has been added."""
 
-        A row sees the significance that the other rows give, or else columns that are good by luck would be believed.
-        """
-        usual, label = prior_means(family, len(part.columns)), part.family.id
-        components = np.arange(len(usual)) * bool(family.components)
-        key = ids.part_id(part)
-        (owners := self._sharing.setdefault(label, [])).append(key)
-        known = self.score_statistics.get(key, np.empty(0))
-        totals = self.score_statistics[key] = (
-            known.reshape(2, -1).copy() if known.size == 2 * len(usual) else np.zeros((2, len(usual)))
-        )
+    def weights(self, by_block: list[Array]) -> list[Array]:
+        """Those of each part, from the values of each block's parameters."""
+        return by_block
+
+
+class SharedFeatures(Features):
+    """Each feature's weight is a function of how significant it is alone, and that function is fitted.
+
+    A row sees the significance that the other rows give, or else columns that are good by luck would be believed.
+    """
+
+    def __init__(self, memory: Laplace, trials: Trials, prior: Array) -> None:
+        super().__init__(memory)
+        self._rows = prior, trials.labels.codes, trials.weights
+        self._order: list[str] = []
+        # By the id of the family.
+        self._blocks: dict[str, Block] = {}
+        self._gated: dict[str, Array] = {}
+
+    def add(self, part: Part, family: Family, scores: Array | None) -> None:
+        key, label, n_components = ids.part_id(part), part.family.id, len(family.components) or 1
+        if label not in self._blocks:
+            names = [ids.shared_id(label, *place) for place in product(range(n_components), range(_GATES))]
+            means = np.outer(prior_means(family, 1), np.arange(_GATES) == 0).ravel()
+            self._blocks[label] = Block(names, means, prior_deviation(family), [])
+        self.families.append(family)
+        self._order.append(key)
+        self._blocks[label].owners.append(key)
+        known, totals = self.score_statistics.get(key), np.zeros((2, part.n_weights))
+        if known is not None and known.size == totals.size:
+            totals += known.reshape(totals.shape)
+        self.score_statistics[key] = totals
         if scores is not None:
-            slopes = np.empty((len(scores), len(usual)))
-            fitting.add_score_statistics(scores, prior, trials.labels.codes, trials.weights, slopes, totals)
             if label not in self._gated:
-                self._gated[label] = np.zeros((*scores.shape[:2], components[-1] + 1, _GATES), np.float32)
-            # A row counts twice in the total: it is scored by the others, and it scores them.
-            fitting.add_gated(
-                scores, (totals[0] - 2 * slopes) / np.sqrt(2 * totals[1] + 1e-9), components, self._gated[label]
-            )
-        openings = fitting.opening((totals[0] / np.sqrt(2 * totals[1] + 1e-9))[:, None], np.arange(_GATES))
-        for component, gate in product(range(components[-1] + 1), range(_GATES)):
-            gated = self._gated[label][..., component, gate] if label in self._gated else None
-            self.parameters[ids.shared_id(label, component, gate)] = Parameter(
-                usual[component] * (gate == 0), prior_deviation(family), owners, gated
-            )
-        self.families.append(family)
-        self.recipes.append(
-            [
-                {ids.shared_id(label, component, gate): share for gate, share in enumerate(shares) if share}
-                for component, shares in zip(components.tolist(), openings.tolist(), strict=True)
-            ]
-        )
+                self._gated[label] = np.zeros((n_components, _GATES, *scores.shape[1::-1]), np.float32)
+            fitting.add_gated(scores, *self._rows, totals, self._gated[label])
+
+    def finish(self) -> None:
+        for label, gated in self._gated.items():
+            self._blocks[label].scores = np.ascontiguousarray(gated.reshape(-1, *gated.shape[2:]).T)
+        self.blocks, self._gated = list(self._blocks.values()), {}
+
+    def weights(self, by_block: list[Array]) -> list[Array]:
+        found: dict[str, Array] = {}
+        for block, values in zip(self.blocks, by_block, strict=True):
+            statistics = [self.score_statistics[key] for key in block.owners]
+            slopes, curvatures = np.hstack(statistics)[..., None]
+            openings = fitting.opening(slopes, curvatures, np.arange(_GATES))
+            weights = (openings.reshape(-1, len(values)) * values).reshape(openings.shape).sum(axis=1)
+            spans = pairwise(accumulate((totals.shape[1] for totals in statistics), initial=0))
+            found |= {key: weights[start:stop] for key, (start, stop) in zip(block.owners, spans, strict=True)}
+        return [found[key] for key in self._order]
 
 
 def gather(
@@ -142,7 +163,7 @@ def gather(
     is_shared: bool,
 ) -> Features:
     """`before` holds the families to keep, while the rows that chose them outweigh the sample's."""
-    features = Features(score_statistics=dict(memory.score_statistics))
+    features = SharedFeatures(memory, trials, np.exp(log_prior)) if is_shared else Features(memory)
 
     def held_out(place: int) -> tuple[Family, Array | None]:
         part, tally = parts[place], tallies[place]
@@ -162,10 +183,8 @@ def gather(
         for place, (family, scores) in zip(
             places, threads.run(held_out, places, np.inf if is_threaded else 0), strict=True
         ):
-            if is_shared:
-                features.add_shared(parts[place], family, scores, trials, np.exp(log_prior))
-            else:
-                features.add_own(parts[place], family, scores)
+            features.add(parts[place], family, scores)
+    features.finish()
     return features
 
 
@@ -189,8 +208,10 @@ def _best(tried: list[Family], tally: Tally, data: Any, trials: Trials, log_prio
     best = None
     for candidate in tried:
         scores = candidate.held_out(tally, data, trials.labels)
-        if scores.dtype != np.float32 or np.abs(scores).max(initial=0) > _LARGEST_SCORE:
-            scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_LARGEST_SCORE).astype(np.float32)
+        if scores.dtype != np.float32:
+            scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_LARGEST_SCORE).astype(
+                np.float32, order="C"
+            )
         loss = 0.0
         if len(tried) > 1:
             problem = Problem(scores, trials.labels.codes, trials.weights, log_prior)

@@ -100,7 +100,7 @@ class JoinSearch:
     def _promising(self, residuals: Residuals, newest: list[Places], weighing: Weighing, round_: int) -> list[Places]:
         if not len(residuals.classes):
             return []
-        screen = Screen(residuals, self._sizes, self._columns, len(weighing.classes), self._tried)
+        screen = Screen(residuals, self._sizes, self._columns, len(weighing.biases), self._tried)
         heaviest = sorted(self.joins, key=lambda name: -weighing.weights[name].sum())
         known = dict.fromkeys([*newest, *(self._places[name] for name in heaviest)])
         screen.extend(_with_room(known)[:_JOINS_A_ROUND], _REMEMBERED)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, safe_ratio
+from naively.arrays import Array, frozen, safe_ratio
 from naively.families import Binned
 from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
-from naively.families.blended.lookup import BlendedLookup
-from naively.families.blended.numbers import blurred, row_sums
+from naively.families.blended.lookup import BlendedLookup, gap_weight
+from naively.families.blended.numbers import row_sums
 from naively.families.family import Family
 from naively.families.smoothing import Smoothed
+from naively.kernels import lookups
 from naively.tallies import Counts, Histogram
 
 # The means of the prior on each component's weight, and how far from them weights are expected to end up.
@@ -76,7 +77,7 @@ def _smoothings(family: Smoothed, tally: Any, row: RowWeights) -> list[Family]:
 @candidates.register
 def _best_for_categories(family: BlendedCategories, tally: Counts, row: RowWeights) -> list[Family]:
     cells, totals = tally.cells, tally.class_sizes()
-    shares, shrinks = safe_ratio(totals, totals.sum()), family.smoothing(_SHRINKS, tally.n_classes)
+    shares, shrinks = totals / (totals.sum() or 1), _shrinks(family, tally.n_classes)
     key_totals = cells.key_totals[cells.keys]
     losses = _losses(cells.counts, row.heavy[cells.classes], cells.counts, key_totals, shares[cells.classes], shrinks)
     # The column's main view weighs its gaps.
@@ -86,17 +87,15 @@ def _best_for_categories(family: BlendedCategories, tally: Counts, row: RowWeigh
 
 @candidates.register
 def _best_for_numbers(family: BlendedNumbers, tally: Histogram, row: RowWeights) -> list[Family]:
-    family = replace(family, gaps=_do_gaps_help(family, tally, row))
+    gaps = _do_gaps_help(family, tally, row)
     if len(tally.knots) < 2:
-        return [family]
-    keys, classes = np.nonzero(tally.table)
-    cells, shares = tally.table[keys, classes], (tally.table.sum(axis=0) / tally.table.sum())[classes]
-    shrinks = family.smoothing(_SHRINKS, len(tally.rows))
-    losses = np.array(
-        [
-            _losses(cells, row.heavy[classes], table[keys, classes], row_sums(table)[keys], shares, shrinks)
-            for table in (blurred(tally.table, blur) for blur in _BLURS)
-        ]
+        return [replace(family, gaps=gaps)]
+    keys, classes = tally.table.nonzero()
+    cells, sizes, shrinks = tally.table[keys, classes], tally.class_sizes(), _shrinks(family, len(tally.rows))
+    lookups.blur(frozen(tally.table), _BLURS, tables := np.empty((len(_BLURS), *tally.table.shape)))
+    counts, totals = tables[:, keys, classes], row_sums(tables).take(keys, axis=1)
+    losses = _losses(
+        cells, row.heavy[classes], counts[:, None], totals[:, None], (sizes / sizes.sum())[classes], shrinks
     )
     # Where values rarely repeat, a narrow blur only remembers each row, and wins by luck.
     rows = row_sums(tally.table) / row.heavy.max()
@@ -104,13 +103,18 @@ def _best_for_numbers(family: BlendedNumbers, tally: Histogram, row: RowWeights)
     narrowest = min(_FEWEST_BLURRED / rows.sum(), _BLURS[0]) if is_fine else 0
     blur, shrink = divmod(_first_best(np.where(_BLURS[:, None] < narrowest, np.inf, losses)), len(shrinks))
     sharp_shrink = float(_SHRINKS[_first_best(losses[-1])])
-    return [replace(family, blur=float(_BLURS[blur]), shrink=float(_SHRINKS[shrink]), sharp_shrink=sharp_shrink)]
+    chosen = {"blur": float(_BLURS[blur]), "shrink": float(_SHRINKS[shrink]), "sharp_shrink": sharp_shrink}
+    return [replace(family, gaps=gaps, **chosen)]
+
+
+def _shrinks(family: BlendedLookup, n_classes: int) -> Array:
+    return np.array([family.smoothing(shrink, n_classes) for shrink in _SHRINKS.tolist()])
 
 
 def _do_gaps_help(family: BlendedLookup, tally: Any, row: RowWeights) -> bool:
-    table, heavy = family.gap_table(tally) / row.unit, row.heavy / row.unit
-    if table[1].sum() < _FEWEST_GAPS:
+    if gap_weight(tally, family.key_totals(tally)) / row.unit < _FEWEST_GAPS * (1 - _ROUNDING):
         return False
+    table, heavy = family.gap_table(tally) / row.unit, row.heavy / row.unit
     keys, classes = np.nonzero(table)
     cells, shares = table[keys, classes], safe_ratio(tally.rows, tally.rows.sum())[classes]
     (loss,) = _losses(cells, heavy[classes], cells, table.sum(axis=1)[keys], shares, _SHRINKS[:1])
@@ -124,11 +128,12 @@ def _losses(weights: Array, heavy: Array, counts: Array, totals: Array, shares: 
     its key's total and its class's share.
     """
     row, shrinks = np.minimum(weights, heavy), shrinks[:, None]
-    chances = (np.maximum(counts - row, 0) + shrinks * shares) / (np.maximum(totals - row, 0) + shrinks)
-    losses: Array = -np.log(chances) @ weights
+    odds = np.maximum(totals - row, 0) + shrinks
+    odds /= np.maximum(counts - row, 0) + shrinks * shares
+    losses: Array = np.log(odds, out=odds) @ weights
     return losses
 
 
 def _first_best(losses: Array) -> int:
     """The first of the lowest, so that rounding cannot decide between equals."""
-    return int(np.flatnonzero(losses.ravel() <= losses.min() * (1 + _ROUNDING) + _ROUNDING)[0])
+    return int((losses <= losses.min() * (1 + _ROUNDING) + _ROUNDING).argmax())

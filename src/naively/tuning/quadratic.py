@@ -6,11 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array
-
-# Keeps a flat direction from bending down by rounding.
-_RIDGE = 1e-10
-_MOST_PIVOTS_EACH, _PATIENCE = 10, 3
+from naively.arrays import Array, frozen
+from naively.kernels import pivoting
 
 
 @dataclass(frozen=True)
@@ -50,24 +47,7 @@ class Quadratic:
         return float(point @ (self.curvature @ point / 2 - self.pull))
 
     def lowest(self, n_bounded: int, near: Array | None = None) -> Array:
-        """Its minimum, with the first `n_bounded` parameters held at 0 or above. It is quicker `near` a point.
-
-        This is block principal pivoting (Júdice and Pires, 1994).
-        """
-        scales = np.sqrt(self.curvature.diagonal())
-        curvature, pull = self.curvature / scales / scales[:, None], self.pull / scales
-        curvature.flat[:: len(pull) + 1] += _RIDGE
-        is_bounded = np.arange(len(pull)) < n_bounded
-        is_free = np.ones(len(pull), bool) if near is None else (near > 0) | ~is_bounded
-        fewest, n_stalled, point = len(pull) + 1, 0, np.zeros(len(pull))
-        for _ in range(_MOST_PIVOTS_EACH * len(pull)):
-            free, point = np.flatnonzero(is_free), np.zeros(len(pull))
-            point[free] = np.linalg.solve(curvature[free][:, free], pull[free])
-            slack = np.where(is_free, point, curvature @ point - pull + _RIDGE * np.abs(pull))
-            if not len(wrong := np.flatnonzero(is_bounded & (slack < 0))):
-                break
-            fewest, n_stalled = (len(wrong), 0) if len(wrong) < fewest else (fewest, n_stalled + 1)
-            # Changing all at once may cycle. One at a time cannot.
-            is_free[wrong if n_stalled <= _PATIENCE else wrong[-1]] ^= True
-        lowest: Array = np.where(is_bounded, np.maximum(point, 0), point) / scales
-        return lowest
+        """Its minimum, with the first `n_bounded` parameters held at 0 or above. It is quicker `near` a point."""
+        is_free, point = np.ones(len(self.pull), bool) if near is None else near > 0, np.empty(len(self.pull))
+        pivoting.lowest(frozen(self.curvature), frozen(self.pull), n_bounded, is_free, point)
+        return point

@@ -128,7 +128,9 @@ class Sample:
             for name in ("weights", "copies")
         )
         thresholds = np.min([sample.thresholds for sample in samples], axis=0)
-        _, entries, inverse = np.unique(prints + classes.astype(np.uint64), return_index=True, return_inverse=True)
+        # Asking `unique` for the first of each would take a stable sort, which is several times as slow.
+        distinct, inverse = np.unique(prints + classes.astype(np.uint64), return_inverse=True)
+        np.minimum.at(entries := np.full(len(distinct), len(prints)), inverse, np.arange(len(prints)))
         summed = np.bincount(inverse, weights)
         is_left = summed > 1e-9 * np.abs(weights[entries])
         entries, weights, copies = entries[is_left], summed[is_left], np.bincount(inverse, copies)[is_left]

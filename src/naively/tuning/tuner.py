@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from naively.arrays import Array
 from naively.families.family import Family
 from naively.families.part import Part
+from naively.kernels import scoring
 from naively.tallies import Tally
-from naively.tuning.features import Features, gather, sharings
-from naively.tuning.ids import part_id
+from naively.tuning.features import Block, Features, gather, sharings
+from naively.tuning.ids import bias_id, part_id
 from naively.tuning.laplace import Laplace
 from naively.tuning.lots import Lot, bounded, pooled
-from naively.tuning.newton import Fit, Problem, fit, prior_on
+from naively.tuning.newton import ROUGHLY, Fit, Problem, fit, prior_on, side_by_side
 from naively.tuning.policy import RowWeights
 from naively.tuning.quadratic import Quadratic
 from naively.tuning.sample import Sample
@@ -28,6 +30,7 @@ _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
 _TINY = 1e-300
+_MANY_ROWS, _ONE_IN = 2000, 6
 # A class with no rows has this, where calibration scales it.
 LEAST_LOG_SHARE = -50
 
@@ -46,9 +49,9 @@ class _Tried(NamedTuple):
     loss: float
     summary: Laplace | None
     tuning: Tuning
-    found: Fit | None
-    # The parts that each fitted parameter belongs to.
-    owners: list[list[str]]
+    # As in `Scored`.
+    sums: Array | None
+    groups: list[list[str]]
 
 
 def tune(
@@ -82,31 +85,34 @@ def tune(
         earlier = lots if is_shared else tuple(lot.unshared for lot in lots)
         memory = pooled(earlier)
         features = gather(parts, tallies, sample, counted, log_prior, memory, before, is_shared)
-        live = _live(features, memory)
-        usual = np.array([features.parameters[name].mean for name in live])
-        deviations = np.array([features.parameters[name].deviation for name in live])
-        prior, loss, own, found = prior_on(live, usual, deviations, classes), 0.0, None, None
+        remembered = set(memory.loss.names)
+        live = [block.live(remembered) for block in features.blocks]
+        prior, loss, own, sums = _prior(features.blocks, live, classes), 0.0, None, None
+        # Where no column says anything alone, one empty group stands for them.
+        groups = [block.owners for block, some in zip(features.blocks, live, strict=True) if len(some)]
+        groups = groups or [list(map(part_id, parts[:1]))]
         if len(trials.rows):
-            scores = _stacked(features, live, (len(trials.rows), len(classes)))
-            problem = Problem(scores, trials.labels.codes, counted.weights, log_prior)
-            found, own = _fit_with_memory(problem, trials, prior, fresh, memory, decide)
-            point, loss = found.point, problem.loss(found.scores)[0]
-            own = replace(own, score_statistics=_added(features.score_statistics, memory.score_statistics))
+            stacked = _stacked(features.blocks, live, (len(trials.rows), len(classes)))
+            problem = Problem(stacked, trials.labels.codes, counted.weights, log_prior)
+            found, own = _fit_with_memory(problem, sample.prints[trials.rows], prior, fresh, memory)
+            sums = found.by_group(list(accumulate(filter(None, map(len, live)))) or [0])
+            point, scores = found.point, found.scores(sums)
+            loss = float(problem.weights @ problem.losses(scores)[0]) if len(ways) > 1 else 0.0
+            accuracy, inverse_temperature = calibration(problem, scores, trials, decide)
+            statistics = _added(features.score_statistics, memory.score_statistics)
+            own = replace(own, accuracy=accuracy, inverse_temperature=inverse_temperature, score_statistics=statistics)
         else:
-            point = (prior + memory.loss.over(prior.names)).lowest(len(live))
+            point = (prior + memory.loss.over(prior.names)).lowest(sum(map(len, live)))
         spare = tried[False].summary if is_shared and False in tried else None
         after = (*earlier, Lot(own, sample.sketch, learned, spare=spare)) if own else earlier
         loss += handicap * (loss + _TINY) / (1 - counted.weights @ log_prior[trials.labels.codes])
         tuning = _tuning(features, live, point, after, class_weights)
-        tried[is_shared] = _Tried(loss, own, tuning, found, [features.parameters[name].owners for name in live])
-    _, _, tuning, found, owners = min(tried.values(), key=lambda one: one.loss)
+        tried[is_shared] = _Tried(loss, own, tuning, sums, groups)
+    _, _, tuning, sums, groups = min(tried.values(), key=lambda one: one.loss)
     scored = None
-    if found and parts:
-        # Where no column says anything alone, one empty group stands for them.
-        ends = [at + 1 for at, own in enumerate(owners) if owners[at + 1 : at + 2] != [own]] or [0]
-        by_group = found.by_group(ends) * np.float32(pooled(tuning.lots).inverse_temperature)
-        problem = Problem(by_group, trials.labels.codes, counted.weights, log_prior)
-        scored = Scored(sample, trials, problem, [owners[end - 1] if end else [part_id(parts[0])] for end in ends])
+    if sums is not None and parts:
+        sums *= np.float32(pooled(tuning.lots).inverse_temperature)
+        scored = Scored(sample, trials, Problem(sums, trials.labels.codes, counted.weights, log_prior), groups)
     return for_its_size(tuning, parts, tallies), scored
 
 
@@ -122,58 +128,51 @@ def log_shares(weights: Array) -> Array:
     return logs
 
 
-def _live(features: Features, memory: Laplace) -> list[str]:
-    """A parameter that is zero on every row, and that no earlier rows spoke of, keeps its usual weight."""
-    remembered = set(memory.loss.names)
-    return [
-        name
-        for name, one in features.parameters.items()
-        if name in remembered or (one.scores is not None and one.scores.any())
-    ]
+def _prior(blocks: list[Block], live: list[Array], classes: Array) -> Quadratic:
+    chosen = [(block, at) for block, some in zip(blocks, live, strict=True) for at in some.tolist()]
+    means, deviations = (
+        np.array([block.means[at] for block, at in chosen]),
+        np.array([block.deviation for block, _ in chosen]),
+    )
+    return prior_on([block.names[at] for block, at in chosen], means, deviations, list(map(bias_id, classes)))
 
 
-def _tuning(features: Features, live: list[str], point: Array, lots: tuple[Lot, ...], class_weights: Array) -> Tuning:
-    """From the fitted values of the live parameters, which any biases follow."""
-    memory = pooled(lots)
-    weights = {name: one.mean for name, one in features.parameters.items()}
+def _tuning(features: Features, live: list[Array], point: Array, lots: tuple[Lot, ...], class_weights: Array) -> Tuning:
+    """From the fitted values of each block's live parameters, which any biases follow."""
+    memory, by_block = pooled(lots), [block.means.copy() for block in features.blocks]
     log_prior, shifts = log_shares(class_weights), np.zeros(len(class_weights))
-    if memory.scored >= _FEWEST_SCORED and live:
-        weights |= dict(zip(live, memory.inverse_temperature * point[: len(live)], strict=True))
-        biases = point[len(live) :] if len(point) > len(live) else 0
-        shifts = memory.inverse_temperature * biases + (memory.inverse_temperature - 1) * np.maximum(
-            log_prior, LEAST_LOG_SHARE
-        )
-    choices = [
-        Choice(family, np.array([sum(share * weights[name] for name, share in recipe.items()) for recipe in recipes]))
-        for family, recipes in zip(features.families, features.recipes, strict=True)
-    ]
+    if memory.scored >= _FEWEST_SCORED and any(map(len, live)):
+        left = memory.inverse_temperature * point
+        for values, some in zip(by_block, live, strict=True):
+            values[some], left = left[: len(some)], left[len(some) :]
+        shifts = (memory.inverse_temperature - 1) * np.maximum(log_prior, LEAST_LOG_SHARE) + (left if len(left) else 0)
+    choices = list(map(Choice, features.families, features.weights(by_block)))
     return Tuning(choices, shifts - shifts @ np.exp(log_prior), bounded(lots), float(class_weights.sum()))
 
 
-def _stacked(features: Features, live: list[str], shape: tuple[int, int]) -> Array:
-    """The (rows, classes, parameters) scores, which the parameters give up as they are copied."""
-    stacked = np.zeros((len(live), *shape), np.float32)
-    for target, parameter in zip(stacked, map(features.parameters.__getitem__, live), strict=True):
-        target[:], parameter.scores = 0 if parameter.scores is None else parameter.scores, None
-    return np.ascontiguousarray(stacked.transpose(1, 2, 0))
+def _stacked(blocks: list[Block], live: list[Array], shape: tuple[int, int]) -> Array:
+    """The live parameters' scores, which the blocks give up."""
+    scores = [
+        np.zeros((*shape, len(block.names)), np.float32) if block.scores is None else block.scores for block in blocks
+    ]
+    for block in blocks:
+        block.scores = None
+    return side_by_side(scores, live) if blocks else np.zeros((*shape, 0), np.float32)
 
 
 def _fit_with_memory(
-    problem: Problem,
-    trials: Trials,
-    prior: Quadratic,
-    fresh: Laplace,
-    memory: Laplace,
-    decide: Callable[[Array], Array],
+    problem: Problem, prints: Array, prior: Quadratic, fresh: Laplace, memory: Laplace
 ) -> tuple[Fit, Laplace]:
     """The best parameters for the sample and the remembered rows together, and the sample's summary."""
     both = memory + fresh
     factor = fresh.rows / both.rows * both.scored / fresh.scored
-    found = fit(replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names))
-    accuracy, inverse_temperature = calibration(problem, found.scores, trials, decide)
-    return found, replace(
-        fresh, loss=found.near * (1 / factor), accuracy=accuracy, inverse_temperature=inverse_temperature
-    )
+    problem, penalty = replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names)
+    start = None
+    if len(prints) > _MANY_ROWS:
+        # The first steps need only a few rows. Their content chooses them, so that their order does not matter.
+        start = fit(problem[np.flatnonzero(prints % _ONE_IN == 0)], penalty, None, ROUGHLY).point
+    found = fit(problem, penalty, start)
+    return found, replace(fresh, loss=found.near * (1 / factor))
 
 
 def calibration(
@@ -190,9 +189,9 @@ def _inverse_temperature(problem: Problem, scores: Array) -> float:
     Log-loss alone leaves a model timid, because a few mislabelled rows cost it so much.
     """
     is_right, scored = scores.argmax(axis=1) == problem.labels, problem.weights.sum()
-    excess = [
-        problem.weights @ (problem.loss(factor * scores)[1].max(axis=1) - is_right) for factor in _INVERSE_TEMPERATURES
-    ]
+    shifted, ones = scores.copy(), np.ones(scores.shape[1])
+    scoring.subtract_best(shifted)
+    excess = [problem.weights @ (1 / (np.exp(factor * shifted) @ ones) - is_right) for factor in _INVERSE_TEMPERATURES]
     # With few errors there is little to tell confidence from accuracy by.
     errors = 10 * problem.weights @ ~is_right
     trust = min(scored, errors) / (min(scored, errors) + _TEMPERATURE_DOUBT)

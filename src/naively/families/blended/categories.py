@@ -51,19 +51,20 @@ class BlendedCategories(BlendedLookup):
         return tally.n_keys
 
     def still_known(self, tally: Counts, keys: Array, amounts: Array) -> Array:
-        return np.where(np.append(tally.cells.key_totals, np.inf)[keys] > amounts * (1 + 1e-9), keys, -1)
+        return np.where(np.concatenate([tally.cells.key_totals, [np.inf]])[keys] > amounts * (1 + 1e-9), keys, -1)
 
     def _shrinks(self, n_classes: int) -> Any:
-        return self.smoothing(np.array([self.shrink, _LIGHT, _HEAVY]), n_classes)
+        return np.array([self.smoothing(shrink, n_classes) for shrink in (self.shrink, _LIGHT, _HEAVY)])
 
     def read(self, tally: Counts, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
-        table, rows = (
-            tally.cells.rows_of(np.maximum(keys, 0), tally.n_classes),
-            np.where(keys < 0, -1, np.arange(len(keys))),
-        )
-        read_counts(
-            table, tally.class_sizes(), frozen(rows, np.int32), cases, self._shrinks(tally.n_classes), 0, features
-        )
+        # Cases are fewer than the values of a column that has very many.
+        if tally.n_keys <= len(keys):
+            table = tally.dense()
+        else:
+            is_known = (keys >= 0) & (keys < tally.n_keys)
+            table = tally.cells.rows_of(keys * is_known, tally.n_classes)
+            keys = frozen(np.where(is_known, np.arange(len(keys)), -1), np.int32)
+        read_counts(table, tally.class_sizes(), keys, cases, self._shrinks(tally.n_classes), 0, features)
 
     def scores_by_key(self, tally: Counts, weights: Array) -> Array | BagWeights:
         if tally.n_keys * tally.n_classes <= MOST_CELLS:

@@ -30,6 +30,17 @@ def read_counts(
     )
 
 
+def no_rows(n_cases: int, n_classes: int) -> Labels:
+    """Cases from which nothing is left out."""
+    return Labels(frozen(np.zeros(n_cases, np.int32)), n_classes, frozen(np.zeros(n_cases)))
+
+
+def gap_weight(tally: Any, key_totals: Array) -> float:
+    """Of the rows without a value."""
+    present, everything = float(key_totals.sum()), sum(tally.rows.tolist())
+    return everything - present if everything > present * (1 + 1e-9) else 0.0
+
+
 def find_cases(keys: Array, labels: Labels, n_expected: int) -> tuple[Array, Array]:
     """Rows that are alike in key, class and weight are one case. The first row of each, and the case of each row."""
     slots = np.full(1 << min(len(keys), n_expected).bit_length(), -1, np.int32)
@@ -68,7 +79,10 @@ class BlendedLookup(Family):
 
     @abstractmethod
     def read(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
-        """Write the evidence of at least the wanted components, but for gaps, with each case's weight left out."""
+        """Write the evidence of at least the wanted components, but for gaps, with each case's weight left out.
+
+        Keys that are unseen or stand for a gap get none.
+        """
 
     def still_known(self, tally: Any, keys: Array, amounts: Array) -> Array:
         """The keys, with -1 for any that would be unseen without its amount."""
@@ -77,22 +91,23 @@ class BlendedLookup(Family):
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha)
 
-    def smoothing(self, shrink: Any, n_classes: int) -> Any:
+    def smoothing(self, shrink: float, n_classes: int) -> float:
         """The weight to add for this many rows' worth of smoothing."""
-        amount = shrink * self.unit if self.alpha is None else 0 * shrink + self.alpha * n_classes
-        return np.maximum(amount, _LEAST_SHRINK * self.unit)
+        return float(
+            max(shrink * self.unit if self.alpha is None else self.alpha * n_classes, _LEAST_SHRINK * self.unit)
+        )
 
     def gap_table(self, tally: Any) -> Array:
         """The weight of each class's rows with a value, and without."""
         present = tally.class_sizes()
-        return np.array([present, np.where(tally.rows > present * (1 + 1e-9), tally.rows - present, 0)])
+        return np.array([present, (tally.rows - present) * (tally.rows > present * (1 + 1e-9))])
 
     def _features(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array) -> Array:
         """The (cases, classes, components) evidence. The key after the last stands for a gap."""
         n_keys = self.n_keys(tally)
         features = np.zeros((len(keys), len(tally.rows), len(self.components)))
         if n_keys > 1:
-            self.read(tally, frozen(np.where(keys < n_keys, keys, -1), np.int32), cases, is_wanted, features)
+            self.read(tally, frozen(keys, np.int32), cases, is_wanted, features)
         if self.gaps:
             is_gap, shrinks = np.where(keys < 0, -1, keys == n_keys), [self.smoothing(_GAP_SHRINK, len(tally.rows))]
             read_counts(
@@ -119,14 +134,15 @@ class BlendedLookup(Family):
         )
 
     def _scores(self, tally: Any, keys: Array, weights: Array) -> Array:
-        none = Labels(frozen(np.zeros(len(keys), np.int32)), len(tally.rows), frozen(np.zeros(len(keys))))
-        features = self._features(tally, keys, none, weights != 0)
+        features = self._features(tally, keys, no_rows(len(keys), len(tally.rows)), weights != 0)
         return (features.reshape(-1, len(weights)) @ weights).reshape(features.shape[:2])
 
     def term(self, tally: Any, source: Source, weights: Array) -> TableTerm:
-        rows = np.append(self.key_totals(tally), self.gap_table(tally)[1].sum())
+        rows = np.empty(self.n_keys(tally) + 1)
+        rows[:-1] = totals = self.key_totals(tally)
+        rows[-1] = gap_weight(tally, totals)
         encoder, scores = self.encoder(tally, source.kind is Kind.DATE), self.scores_by_key(tally, weights)
         return TableTerm(source=source, encoder=encoder, scores=scores, rows=rows, scores_gaps=self.gaps)
 
     def scores_by_key(self, tally: Any, weights: Array) -> Array | BagWeights:
-        return self._scores(tally, np.arange(self.n_keys(tally) + 1), weights)
+        return self._scores(tally, np.arange(self.n_keys(tally) + 1, dtype=np.int32), weights)

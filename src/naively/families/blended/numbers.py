@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.families.binned import Binned, histogram_of
-from naively.families.blended.lookup import BlendedLookup, read_counts
+from naively.families.blended.lookup import BlendedLookup
 from naively.families.family import check_amount
 from naively.families.working import Values
 from naively.kernels import lookups
@@ -20,19 +21,11 @@ from naively.tallies.histogram import edges_between
 _RANGES_SHOWN = 10
 # Rows' worth of the pooled variance in each class's own.
 _POOLING = 3.0
-_FIRST_GAUSSIAN = 2
 
 
 def row_sums(table: Array) -> Array:
-    sums: Array = table @ np.ones(table.shape[1])
+    sums: Array = table @ np.ones(table.shape[-1])
     return sums
-
-
-def blurred(table: Array, blur: float) -> Array:
-    if not blur:
-        return table
-    lookups.blur(frozen(table), float(blur), result := np.empty_like(table))
-    return result
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,12 +67,7 @@ class BlendedNumbers(BlendedLookup):
         return len(tally.knots)
 
     def read(self, tally: Histogram, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
-        values, summary = np.empty(len(tally.knots)), np.zeros((3, len(tally.rows)))
-        lookups.summarise_knots(frozen(tally.knots), frozen(tally.table), values, summary)
-        for component, (blur, shrink) in enumerate([(self.blur, self.shrink), (0.0, self.sharp_shrink)]):
-            if is_wanted[component]:
-                shrinks = [self.smoothing(shrink, len(tally.rows))]
-                read_counts(blurred(tally.table, blur), summary[0], keys, cases, shrinks, component, features)
-        for component, pooling in enumerate([np.inf, _POOLING * self.unit], _FIRST_GAUSSIAN):
-            if is_wanted[component]:
-                lookups.read_gaussian(values, summary, keys, cases.codes, cases.weights, pooling, component, features)
+        shrinks = (self.smoothing(shrink, len(tally.rows)) for shrink in (self.shrink, self.sharp_shrink))
+        options: Any = float(self.blur), *shrinks, _POOLING * self.unit
+        given = frozen(tally.knots), frozen(tally.table), options
+        lookups.read_numbers(*given, keys, cases.codes, cases.weights, is_wanted, features)
