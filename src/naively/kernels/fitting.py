@@ -10,8 +10,6 @@ from naively.kernels.compiler import inline, kernel, summing_kernel
 
 # Less likely classes barely move the loss, and barely curve it. With many classes they are nearly all.
 _NO_CHANCE, _LEAST_CHANCE = 1e-12, 1e-5
-# To make up for those, a little extra on each class's own curvature keeps the whole positive definite.
-_LEFT_OUT = 1.001
 _FIRST_OPENING, _LEAST_CURVATURE = 1.6, 1e-9
 
 
@@ -73,51 +71,66 @@ def add_by_group(
 
 @summing_kernel
 def differentiate(
-    features: Array, odds: Array, labels: Array, weights: Array, slopes: Array, by_class: Array, roots: Array
-) -> tuple[int, float]:
+    features: Array,
+    odds: Array,
+    labels: Array,
+    weights: Array,
+    totals: Array,
+    slopes: Array,
+    by_class: Array,
+    roots: Array,
+) -> int:
     """Write each row's gradient of the log-loss, and add the second derivative by class bias and each parameter.
 
     The one by pairs of feature weights is `roots.T @ roots`, over as many rows of `roots` as are returned. It is a
-    variance, which grows by one term for each class after the best (West, 1979). `odds` are against the best class.
-    It also returns the log-loss that the rows would have if they were of that class.
+    variance, which grows by one term for each class after the best (West, 1979). `odds` are against the best class,
+    and their `totals` are written too.
     """
     rows, classes, width = features.shape
-    n_biases, found, loss = slopes.shape[1] - width, 0, 0.0
+    n_biases, rivals, found = slopes.shape[1] - width, np.empty(classes + 1, np.int64), 0
     for row in range(rows):
-        best, total, own = 0, 0.0, labels[row]
+        # Which class is best cannot be predicted, so this has no branches.
+        best, n_rivals, total, own = 0, 0, float32(0), labels[row]
         for label in range(classes):
-            best, total = label if odds[row, label] > odds[row, best] else best, total + odds[row, label]
-        loss += weights[row] * np.log(total)
-        # The row's slopes hold the mean of its features, less the best class's.
+            best, total = max(best, label * (odds[row, label] == 1)), total + odds[row, label]
+        for label in range(classes):
+            rivals[uint64(n_rivals)] = label
+            n_rivals += 1 if (label != best) & (odds[row, label] > _NO_CHANCE) else 0
+        totals[row], chance, weight = total, float32(1) / total, float32(weights[row])
+        # The row's slopes hold the mean of its features less the best class's, and then its probabilities.
         for feature in range(width):
             slopes[row, feature] = 0
         for label in range(n_biases):
-            slopes[row, width + label] = odds[row, label] / total if odds[row, label] > _NO_CHANCE else 0
-        reached = 1.0
-        for label in range(classes):
-            if label != best and odds[row, label] > _NO_CHANCE:
-                share = float32(odds[row, label] / (reached + odds[row, label]))
-                root = float32(np.sqrt(weights[row] * reached * share / total))
+            slopes[row, uint64(width + label)] = odds[row, label] * chance if odds[row, label] > _NO_CHANCE else 0
+        reached, top = float32(1), uint64(best)
+        for at in range(n_rivals):
+            rival = uint64(rivals[at])
+            share = odds[row, rival] / (reached + odds[row, rival])
+            root = np.sqrt(weight * reached * share * chance)
+            for feature in range(width):
+                offset = features[row, rival, feature] - features[row, top, feature] - slopes[row, feature]
+                roots[uint64(found), feature] = root * offset
+                slopes[row, feature] += share * offset
+            reached += odds[row, rival]
+            found += 1 if (odds[row, rival] > _LEAST_CHANCE) | (rivals[at] == own) else 0
+        for at in range(n_rivals if n_biases else 0):
+            rival = uint64(rivals[at])
+            if odds[row, rival] > _LEAST_CHANCE:
+                amount = weight * odds[row, rival] * chance
+                # The derivatives by all biases add up to 0.
                 for feature in range(width):
-                    offset = features[row, label, feature] - features[row, best, feature] - slopes[row, feature]
-                    roots[found, feature] = root * offset
-                    slopes[row, feature] += share * offset
-                reached += odds[row, label]
-                found += odds[row, label] > _LEAST_CHANCE or label == own
-        for label in range(n_biases):
-            if odds[row, label] > _LEAST_CHANCE:
-                amount = float32(weights[row] * odds[row, label] / total)
-                for feature in range(width):
-                    offset = features[row, label, feature] - features[row, best, feature] - slopes[row, feature]
-                    by_class[label, feature] += amount * offset
-                for other in range(width, width + n_biases):
-                    by_class[label, other] -= amount * slopes[row, other]
-                by_class[label, width + label] += amount * _LEFT_OUT
+                    offset = features[row, rival, feature] - features[row, top, feature] - slopes[row, feature]
+                    by_class[rival, feature] += amount * offset
+                    by_class[top, feature] -= amount * offset
+                for other in range(uint64(width), uint64(width + n_biases)):
+                    offset = float32(other == uint64(width) + rival) - slopes[row, other]
+                    by_class[rival, other] += amount * offset
+                    by_class[top, other] -= amount * offset
         for feature in range(width * (own != best)):
             slopes[row, feature] += features[row, best, feature] - features[row, own, feature]
         if n_biases:
             slopes[row, width + own] -= 1
-    return found, loss
+    return found
 
 
 @inline

@@ -72,10 +72,10 @@ class Problem:
             )
             shortfall = fitting.combine(features, narrow, offsets, labels, weights, odds)
             curvature = np.zeros((len(point), len(point)), np.float32)
-            given = features, np.exp(odds, out=odds), labels, weights
-            n_roots, loss = fitting.differentiate(*given, slopes[rows], curvature[width:], roots)
+            given = features, np.exp(odds, out=odds), labels, weights, (totals := np.empty(len(labels)))
+            n_roots = fitting.differentiate(*given, slopes[rows], curvature[width:], roots)
             curvature[:width, :width] = roots[:n_roots].T @ roots[:n_roots]
-            return loss + shortfall, weights.astype(np.float32) @ slopes[rows], curvature
+            return shortfall + weights @ np.log(totals), weights.astype(np.float32) @ slopes[rows], curvature
 
         losses, gradients, curvatures = zip(*threads.run(expand, self.pieces), strict=True)
         curvature = sum(curvatures[1:], curvatures[0].astype(np.float64))
