@@ -70,10 +70,11 @@ class Join(Addition):
     def read(self, cells: Array, labels: Labels) -> Array:
         """`held_out`, for rows in these cells."""
         smoothing = self.unit * np.array([_CELL_SHRINK, _PARENT_SHRINK, _LIFT_SHRINK * math.sqrt(labels.n_classes)])
-        features = np.empty((len(cells), labels.n_classes, len(self.components)), np.float32)
+        ratios = np.empty((len(cells), labels.n_classes, len(self.components)), np.float32)
         rows = cells, labels.codes, labels.weights
-        joining.read_cells(self._with_margins, self.encoder.shape[-1], *rows, smoothing, features)
-        return features
+        joining.read_cells(self._with_margins, self.encoder.shape[-1], *rows, smoothing, ratios)
+        logs: Array = np.log(ratios, out=ratios)
+        return logs
 
     def held_out(self, data: Data, labels: Labels) -> Array:
         return self.read(self._cells(data), labels)

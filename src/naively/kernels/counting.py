@@ -185,6 +185,18 @@ def count_runs(values: Array, counts: Array) -> int:
 
 
 @kernel
+def best_rules(table: Array) -> tuple[float, int]:
+    """The weight that each row's commonest class gets right, and into how many runs those classes fall."""
+    right, n_runs, before = 0.0, 0, -1
+    for row in range(len(table)):
+        best, most = 0, table[row, 0]
+        for label in range(1, table.shape[1]):
+            best, most = max(best, label * (table[row, label] > most)), max(most, table[row, label])
+        right, n_runs, before = right + most, n_runs + (1 if best != before else 0), best
+    return right, n_runs
+
+
+@kernel
 def place_edges(knots: Array, share: float, edges: Array) -> None:
     """Write an edge at that share of the way from each knot to the next: above the one, and at most the other."""
     for at in range(len(edges)):

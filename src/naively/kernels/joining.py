@@ -139,9 +139,9 @@ def _left(counts: Array, cell: int, own: int, amount: float, left: Array) -> flo
 
 @arithmetic_kernel
 def read_cells(
-    counts: Array, last_size: int, cells: Array, labels: Array, amounts: Array, smoothing: Array, features: Array
+    counts: Array, last_size: int, cells: Array, labels: Array, amounts: Array, smoothing: Array, ratios: Array
 ) -> None:
-    """Write each row's (classes, 2) evidence with its own amount left out: the cell's, and its lift over its parents'.
+    """Write each row's (classes, 2) likelihood ratios without its own amount: the cell's, and its lift over parents.
 
     The parents are the last axis and the others together. `smoothing` is of the cell, of a parent and of the lift.
     """
@@ -154,7 +154,7 @@ def read_cells(
         alike = worked_out[cell, own]
         if alike >= 0 and amounts[alike] == amount:
             for label in range(n_classes):
-                features[row, label, 0], features[row, label, 1] = features[alike, label, 0], features[alike, label, 1]
+                ratios[row, label, 0], ratios[row, label, 1] = ratios[alike, label, 0], ratios[alike, label, 1]
             continue
         worked_out[cell, own] = row
         everything = _left(counts, 0, own, amount, shares)
@@ -172,13 +172,10 @@ def read_cells(
         total = _left(counts, cell, own, amount, left)
         # A cell that all rows are in, or none, says nothing.
         speaks = _ROUNDING * everything < total < (1 - _ROUNDING) * everything
-        unseen = np.log(smoothing[0] / (total + smoothing[0])), np.log(smoothing[2] / (total + smoothing[2]))
         for label in range(n_classes):
-            plain, lift = unseen
-            if left[label] > 0:
-                plain += np.log(1 + left[label] / (smoothing[0] * shares[label]))
-                lift += np.log(1 + left[label] / (smoothing[2] * expected[label]))
-            features[row, label, 0], features[row, label, 1] = plain * speaks, lift * speaks
+            plain = (smoothing[0] * shares[label] + left[label]) / ((total + smoothing[0]) * shares[label])
+            lift = (smoothing[2] * expected[label] + left[label]) / ((total + smoothing[2]) * expected[label])
+            ratios[row, label, 0], ratios[row, label, 1] = (plain, lift) if speaks else (1.0, 1.0)
 
 
 @arithmetic_kernel

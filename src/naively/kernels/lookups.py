@@ -1,7 +1,7 @@
 """The evidence of numbers and categories, for some cases: each a key, and an amount of one class to leave out.
 
-Each kernel writes some components of the (cases, classes, components) features, and passes over a key outside
-the table.
+Each kernel writes P(value | class) / P(value) for some of the (cases, classes, components) `ratios`, and passes over a
+key outside the table. NumPy takes their logarithms several times as fast as a kernel could.
 """
 
 import numpy as np
@@ -10,12 +10,14 @@ from numpy import uint64
 from naively.arrays import Array
 from naively.kernels.compiler import arithmetic_kernel, inline, kernel
 
-# A Gaussian's tails are rarely true, so its evidence is held within this.
-_MOST_EVIDENCE = 10.0
+# A Gaussian's tails are rarely true, so its evidence is held within this factor.
+_LARGEST_RATIO = float(np.exp(10))
 # Added to the pooled variance of standardised values.
 _LEAST_VARIANCE = 1e-3
-# What is left of a weight, or of a logarithm, is rounding below these.
+# What is left of a weight, or of a ratio's distance from 1, is rounding below these.
 _ROUNDING, _NO_EVIDENCE = 1e-9, 1e-12
+# Lower exponents only take longer.
+_FAR_BELOW = -400.0
 _FIRST_GAUSSIAN = 2
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 
@@ -39,11 +41,11 @@ def find_cases(keys: Array, labels: Array, amounts: Array, slots: Array, firsts:
 
 @arithmetic_kernel
 def read_counts(
-    table: Array, totals: Array, keys: Array, labels: Array, amounts: Array, shrinks: Array, first: int, features: Array
+    table: Array, totals: Array, keys: Array, labels: Array, amounts: Array, shrinks: Array, first: int, ratios: Array
 ) -> None:
-    """log P(value | class) / P(value), with each of `shrinks` shared out by class size, from component `first` on.
+    """With each of `shrinks` shared out by class size, from component `first` on.
 
-    A value that was never seen, or a class with no values, gets 0.
+    A value that was never seen, or a class with no values, gets 1.
     """
     for case in range(len(keys)):
         key, own, amount = keys[case], labels[case], amounts[case]
@@ -52,19 +54,14 @@ def read_counts(
         everything = seen = 0.0
         for label in range(len(totals)):
             everything += max(totals[label] - amount * (label == own), 0.0)
-            seen += max(table[key, label] - amount * (label == own), 0.0)
-        for level in range(len(shrinks)):
-            unseen = shrinks[level] / (shrinks[level] + seen)
-            log_unseen = np.log(unseen)
-            for label in range(len(totals)):
-                total, count = totals[label] - amount * (label == own), table[key, label] - amount * (label == own)
-                if total > 0:
-                    log = (
-                        np.log(unseen * (1 + count * everything / (shrinks[level] * total)))
-                        if count > 0
-                        else log_unseen
-                    )
-                    features[case, label, first + level] = log if abs(log) > _NO_EVIDENCE else 0.0
+            seen += max(table[uint64(key), label] - amount * (label == own), 0.0)
+        for label in range(len(totals)):
+            total = totals[label] - amount * (label == own)
+            if total > 0:
+                scaled = max(table[uint64(key), label] - amount * (label == own), 0.0) * (everything / total)
+                for level in range(len(shrinks)):
+                    ratio = (shrinks[level] + scaled) / (shrinks[level] + seen)
+                    ratios[case, label, uint64(first + level)] = ratio if abs(ratio - 1) > _NO_EVIDENCE else 1.0
 
 
 @inline
@@ -101,45 +98,46 @@ def _read_gaussian(
     amounts: Array,
     pooling: float,
     component: int,
-    features: Array,
+    ratios: Array,
 ) -> None:
     """The evidence of normal curves, whose variances have `pooling` rows' worth of the pooled one; or if that is
     infinite, are all the pooled one.
     """
     n_classes = summary.shape[1]
-    weights, means, logs = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    precisions, constants = np.empty(n_classes), np.empty(n_classes)
+    weights, means, precisions = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
+    peaks, heights = np.ones(n_classes), np.empty(n_classes)
     everything, is_whole = 0.0, False
     for case in range(len(keys)):
         if not 0 <= keys[case] < len(values):
             continue
-        value = values[keys[case]]
+        value, own, amount = values[keys[case]], uint64(labels[case]), amounts[case]
         # The curves need working out only once while nothing is left out.
-        if amounts[case] or not is_whole:
-            everything, is_whole, scatter = 0.0, not amounts[case], 0.0
+        if amount or not is_whole:
             for label in range(n_classes):
-                amount, off = amounts[case] * (label == labels[case]), value - summary[1, label]
-                left = summary[0, label] - amount if summary[0, label] > amount * (1 + _ROUNDING) else 0.0
-                weights[label], means[label] = left, summary[1, label] - (amount * off / left if left else 0.0)
-                logs[label] = max(summary[2, label] - amount * off * (value - means[label]), 0.0) if left else 0.0
-                everything, scatter = everything + left, scatter + logs[label]
+                weights[label], means[label], heights[label] = summary[0, label], summary[1, label], summary[2, label]
+            off, left = value - means[own], weights[own] - amount if weights[own] > amount * (1 + _ROUNDING) else 0.0
+            weights[own], means[own] = left, means[own] - (amount * off / left if left else 0.0)
+            heights[own] = max(heights[own] - amount * off * (value - means[own]), 0.0) if left else 0.0
+            everything, is_whole, scatter = 0.0, not amount, 0.0
+            for label in range(n_classes):
+                everything, scatter = everything + weights[label], scatter + heights[label]
             pooled = (scatter / everything if everything else 0.0) + _LEAST_VARIANCE
             for label in range(n_classes):
-                precisions[label], constants[label] = 1 / pooled, 0.0
+                precisions[label] = 1 / pooled
                 if pooling < np.inf:
-                    precisions[label] = (weights[label] + pooling) / (logs[label] + pooling * pooled)
-                    constants[label] = np.log(precisions[label])
+                    precisions[label] = (weights[label] + pooling) / (heights[label] + pooling * pooled)
+                    peaks[label] = np.sqrt(precisions[label])
         best, total = -np.inf, 0.0
         for label in range(n_classes):
-            logs[label] = 0.5 * (constants[label] - (value - means[label]) ** 2 * precisions[label])
-            best = max(best, logs[label]) if weights[label] else best
+            heights[label] = -0.5 * (value - means[label]) ** 2 * precisions[label] if weights[label] else -np.inf
+            best = max(best, heights[label])
+        for label in range(n_classes):
+            heights[label] = peaks[label] * np.exp(max(heights[label] - best, _FAR_BELOW))
+            total += weights[label] * heights[label]
         for label in range(n_classes):
             if weights[label]:
-                total += weights[label] * np.exp(logs[label] - best) if logs[label] < best else weights[label]
-        overall = best + np.log(total / everything)
-        for label in range(n_classes):
-            if weights[label]:
-                features[case, label, component] = min(max(logs[label] - overall, -_MOST_EVIDENCE), _MOST_EVIDENCE)
+                ratio = min(max(heights[label] * (everything / total), 1 / _LARGEST_RATIO), _LARGEST_RATIO)
+                ratios[case, label, component] = ratio if abs(ratio - 1) > _NO_EVIDENCE else 1.0
 
 
 @arithmetic_kernel
@@ -183,7 +181,7 @@ def read_numbers(
     labels: Array,
     amounts: Array,
     is_wanted: Array,
-    features: Array,
+    ratios: Array,
 ) -> None:
     """The wanted ones of four components: blurred bins, sharp bins, and normal curves of one variance and of many.
 
@@ -196,7 +194,7 @@ def read_numbers(
         if is_wanted[component]:
             blur(table, np.full(1, 0.0 if component else width), blurred)
             shrinks = np.full(1, sharp_shrink if component else blurred_shrink)
-            read_counts(blurred[0], summary[0], keys, labels, amounts, shrinks, component, features)
+            read_counts(blurred[0], summary[0], keys, labels, amounts, shrinks, component, ratios)
         curves = _FIRST_GAUSSIAN + component
         if is_wanted[curves]:
-            _read_gaussian(values, summary, keys, labels, amounts, pooling if component else np.inf, curves, features)
+            _read_gaussian(values, summary, keys, labels, amounts, pooling if component else np.inf, curves, ratios)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from naively.arrays import Array
+from naively.arrays import Array, frozen
 from naively.columns.kinds import SetAside
 from naively.columns.reading import Kind
 from naively.columns.table import Name, Origin, fold_name
 from naively.errors import listing
+from naively.kernels import counting
 from naively.model.model import Model
 from naively.model.schema import Schema
 from naively.tallies import Counts, Histogram, Moments
@@ -63,18 +64,16 @@ def _leaks(model: Model, n_rows: float) -> Iterator[Name]:
             yield from (part.columns[at] for at in np.flatnonzero(_are_parted(tally, weights, needed)).tolist())
         elif isinstance(tally, Histogram | Counts) and part.kind not in (Kind.TEXT, Kind.COUNTS):
             right, n_rules = _best_rules(tally)
-            right += (weights - tally.class_sizes()).max()
             # Each further rule is charged a row, or else a column of ids would be perfect.
-            if right - a_row * max(n_rules - len(weights), 0) >= needed:
+            right -= a_row * max(n_rules - len(weights), 0)
+            if right + (weights - tally.class_sizes()).max() >= needed:
                 yield part.columns[0]
 
 
 def _best_rules(tally: Histogram | Counts) -> tuple[float, int]:
     """The weight that each value's commonest class gets right, and how many values or ranges that takes."""
     if isinstance(tally, Histogram):
-        answers = tally.table.argmax(axis=1)
-        right = tally.table[np.arange(len(answers)), answers].sum()
-        return right, 1 + int(np.count_nonzero(answers[1:] != answers[:-1]))
+        return counting.best_rules(frozen(tally.table))
     np.maximum.at(best := np.zeros(tally.n_keys), tally.cells.keys, tally.cells.counts)
     return best.sum(), int(np.count_nonzero(best))
 

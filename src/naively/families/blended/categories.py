@@ -56,7 +56,7 @@ class BlendedCategories(BlendedLookup):
     def _shrinks(self, n_classes: int) -> Any:
         return np.array([self.smoothing(shrink, n_classes) for shrink in (self.shrink, _LIGHT, _HEAVY)])
 
-    def read(self, tally: Counts, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
+    def read(self, tally: Counts, keys: Array, cases: Labels, is_wanted: Array, ratios: Array) -> None:
         # Cases are fewer than the values of a column that has very many.
         if tally.n_keys <= len(keys):
             table = tally.dense()
@@ -64,7 +64,7 @@ class BlendedCategories(BlendedLookup):
             is_known = (keys >= 0) & (keys < tally.n_keys)
             table = tally.cells.rows_of(keys * is_known, tally.n_classes)
             keys = frozen(np.where(is_known, np.arange(len(keys)), -1), np.int32)
-        read_counts(table, tally.class_sizes(), keys, cases, self._shrinks(tally.n_classes), 0, features)
+        read_counts(table, tally.class_sizes(), keys, cases, self._shrinks(tally.n_classes), 0, ratios)
 
     def scores_by_key(self, tally: Counts, weights: Array) -> Array | BagWeights:
         if tally.n_keys * tally.n_classes <= MOST_CELLS:

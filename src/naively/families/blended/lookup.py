@@ -23,10 +23,10 @@ _SLOTS_A_CASE = 8
 
 
 def read_counts(
-    table: Array, totals: Array, keys: Array, cases: Labels, shrinks: Any, first: int, features: Array
+    table: Array, totals: Array, keys: Array, cases: Labels, shrinks: Any, first: int, ratios: Array
 ) -> None:
     lookups.read_counts(
-        frozen(table), frozen(totals), keys, cases.codes, cases.weights, np.array(shrinks, float), first, features
+        frozen(table), frozen(totals), keys, cases.codes, cases.weights, np.array(shrinks, float), first, ratios
     )
 
 
@@ -78,8 +78,8 @@ class BlendedLookup(Family):
         """The weight of the rows that have each key."""
 
     @abstractmethod
-    def read(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
-        """Write the evidence of at least the wanted components, but for gaps, with each case's weight left out.
+    def read(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array, ratios: Array) -> None:
+        """Write the likelihood ratios of the wanted components, but for gaps, with each case's weight left out.
 
         Keys that are unseen or stand for a gap get none.
         """
@@ -105,9 +105,9 @@ class BlendedLookup(Family):
     def _features(self, tally: Any, keys: Array, cases: Labels, is_wanted: Array) -> Array:
         """The (cases, classes, components) evidence. The key after the last stands for a gap."""
         n_keys = self.n_keys(tally)
-        features = np.zeros((len(keys), len(tally.rows), len(self.components)))
+        ratios = np.ones((len(keys), len(tally.rows), len(self.components)))
         if n_keys > 1:
-            self.read(tally, frozen(keys, np.int32), cases, is_wanted, features)
+            self.read(tally, frozen(keys, np.int32), cases, is_wanted, ratios)
         if self.gaps:
             is_gap, shrinks = np.where(keys < 0, -1, keys == n_keys), [self.smoothing(_GAP_SHRINK, len(tally.rows))]
             read_counts(
@@ -117,9 +117,10 @@ class BlendedLookup(Family):
                 cases,
                 shrinks,
                 len(is_wanted) - 1,
-                features,
+                ratios,
             )
-        return features
+        logs: Array = np.log(ratios, out=ratios)
+        return logs
 
     def held_out(self, tally: Any, data: Any, labels: Labels) -> Array:
         encoder = self.encoder(tally)

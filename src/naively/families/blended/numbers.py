@@ -66,8 +66,8 @@ class BlendedNumbers(BlendedLookup):
     def n_keys(self, tally: Histogram) -> int:
         return len(tally.knots)
 
-    def read(self, tally: Histogram, keys: Array, cases: Labels, is_wanted: Array, features: Array) -> None:
+    def read(self, tally: Histogram, keys: Array, cases: Labels, is_wanted: Array, ratios: Array) -> None:
         shrinks = (self.smoothing(shrink, len(tally.rows)) for shrink in (self.shrink, self.sharp_shrink))
         options: Any = float(self.blur), *shrinks, _POOLING * self.unit
         given = frozen(tally.knots), frozen(tally.table), options
-        lookups.read_numbers(*given, keys, cases.codes, cases.weights, is_wanted, features)
+        lookups.read_numbers(*given, keys, cases.codes, cases.weights, is_wanted, ratios)
