@@ -23,13 +23,12 @@ class CellTypeError(InputError, TypeError):
 
 def to_arrow(values: Any, name: object) -> pa.Array:
     """Nulls stand for None, NaN and their kin. A column of mixed types becomes strings."""
-    if hasattr(values, "to_arrow"):
+    # pandas is slow to say that an instance lacks something.
+    if hasattr(type(values), "to_arrow"):
         values = values.to_arrow()
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         if getattr(getattr(values, "dtype", None), "kind", "") == "c":
             raise InputError(f'Complex data not supported: column "{name}". Give its real and imaginary parts apart.')
-        if hasattr(values, "sparse"):
-            values = values.sparse.to_dense()
         values = in_usual_type(_without_pandas_types(values))
         try:
             values = _convert(values)
@@ -43,6 +42,12 @@ def to_arrow(values: Any, name: object) -> pa.Array:
 def _without_pandas_types(values: Any) -> Any:
     """A period is its first moment, and an interval is the category that it is shown as."""
     dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        return values.values if hasattr(type(values), "iloc") and dtype.kind in "fiub" else values
+    if type(dtype).__name__ == "SparseDtype":
+        return np.asarray(values)
+    if type(dtype).__name__ == "StringDtype":
+        return getattr(values, "array", values)
     if type(dtype).__name__ == "PeriodDtype":
         return values.dt.to_timestamp()
     if type(getattr(getattr(dtype, "categories", None), "dtype", dtype)).__name__ in ("IntervalDtype", "PeriodDtype"):

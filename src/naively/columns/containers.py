@@ -22,7 +22,7 @@ def as_table(data: Any) -> Table:
         return _from_list(data)
     if isinstance(data, Table):
         return data
-    if hasattr(data, "tocsr"):
+    if hasattr(type(data), "tocsr"):
         return _from_sparse(data)
     if hasattr(data, "iloc") and data.ndim == 2:
         return _from_pandas(data)
@@ -119,12 +119,12 @@ def _from_sparse(matrix: Any) -> Table:
 
 
 def _from_pandas(frame: Any) -> Table:
-    names = _names(frame.columns.tolist())
+    names = _names(labels := frame.columns.tolist())
     dtypes = set(frame.dtypes.tolist())
     is_matrix = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
     if is_matrix:
         return _from_columns(names, len(frame), (matrix := frame.to_numpy()).T, matrix)
-    return Table(names, len(frame), lambda position: to_arrow(frame[frame.columns[position]], names[position]))
+    return Table(names, len(frame), lambda position: to_arrow(frame[labels[position]], names[position]))
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> Table:

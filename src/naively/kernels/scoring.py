@@ -11,7 +11,7 @@ from naively.kernels.instructions import add_rows_of_eight, add_rows_of_many, ad
 # Where each coefficient of a curve is in its (columns, classes, 4) array.
 CENTRE, CONSTANT, LINEAR, QUADRATIC = range(4)
 SPILL = 7
-_TILE, _IN_STEP = 256, 32
+_TILE, _CLASSES_A_TILE, _IN_STEP = 256, 24, 32
 _AHEAD, _CELLS_IN_CACHE = 32, 1 << 16
 _FAR_BELOW = -1e300
 
@@ -32,14 +32,21 @@ def add_lookups(codes: Array, table: Array, scores: Array) -> None:
 @kernel
 def add_stairs(columns: Array, starts: Array, edges: Array, table: Array, scores: Array) -> None:
     """Add the table's row for the bin of each value, or for a gap, in each of some columns."""
-    codes = np.empty(columns.shape[1], np.int32)
+    codes = np.empty(columns.shape, np.int32)
     for column in range(len(columns)):
         first, gap = starts[column], starts[column + 1] - 1
-        find_bins(columns[column], edges[first : gap - 1], codes)
-        for row in range(len(codes)):
-            code = uint64(gap if codes[row] < 0 else first + codes[row])
+        find_bins(columns[column], edges[first : gap - 1], codes[column])
+        for row in range(codes.shape[1]):
+            codes[column, row] = gap if codes[column, row] < 0 else first + codes[column, row]
+    # Four columns at a time wait for memory together, and write the scores once.
+    for column in range(0, len(columns) - 3, 4):
+        for row in range(codes.shape[1]):
+            one, two = uint64(codes[column, row]), uint64(codes[column + 1, row])
+            three, four = uint64(codes[column + 2, row]), uint64(codes[column + 3, row])
             for label in range(table.shape[1]):
-                scores[row, label] += table[code, label]
+                scores[row, label] += table[one, label] + table[two, label] + table[three, label] + table[four, label]
+    for column in range(len(columns) // 4 * 4, len(columns)):
+        add_lookups(codes[column], table, scores)
 
 
 @kernel
@@ -67,30 +74,32 @@ def add_stairs_of_row(values: Array, starts: Array, edges: Array, table: Array, 
 def add_curves(cells: Array, row_step: int, column_step: int, limits: Array, curves: Array, scores: Array) -> None:
     """Add a parabola in each value, which is first held within its column's limits. NaN adds nothing."""
     rows, classes = scores.shape
-    values, sums = np.empty(_TILE), np.empty((classes, _TILE))
+    values, sums = np.empty(_TILE), np.empty((_CLASSES_A_TILE, _TILE))
+    # One column of a few rows and classes at a time: the inner loop is long and contiguous, and stays in the cache.
     for first in range(0, rows, _TILE):
-        # One column of a few rows at a time: the inner loop is long and contiguous whatever the input's shape.
-        size = min(_TILE, rows - first)
-        for label in range(classes):
-            for at in range(size):
-                sums[label, at] = 0.0
-        for column in range(curves.shape[0]):
-            low, high = limits[column, 0], limits[column, 1]
-            for at in range(size):
-                values[at] = cells[uint64((first + at) * row_step + column * column_step)]
-            for at in range(size):
-                value = values[at]
-                values[at] = low if value < low else high if value > high else value
-            for label in range(classes):
-                centre, constant = curves[column, label, CENTRE], curves[column, label, CONSTANT]
-                linear, quadratic = curves[column, label, LINEAR], curves[column, label, QUADRATIC]
+        for lowest in range(0, classes, _CLASSES_A_TILE):
+            size, n_labels = min(_TILE, rows - first), min(_CLASSES_A_TILE, classes - lowest)
+            for label in range(n_labels):
                 for at in range(size):
-                    distance = values[at] - centre
-                    height = constant + distance * (linear + distance * quadratic)
-                    sums[label, at] += height if distance == distance else 0.0
-        for at in range(size):
-            for label in range(classes):
-                scores[first + at, label] += sums[label, at]
+                    sums[label, at] = 0.0
+            for column in range(curves.shape[0]):
+                low, high = limits[column, 0], limits[column, 1]
+                for at in range(size):
+                    values[at] = cells[uint64((first + at) * row_step + column * column_step)]
+                for at in range(size):
+                    value = values[at]
+                    values[at] = low if value < low else high if value > high else value
+                for label in range(n_labels):
+                    own = uint64(lowest + label)
+                    centre, constant = curves[column, own, CENTRE], curves[column, own, CONSTANT]
+                    linear, quadratic = curves[column, own, LINEAR], curves[column, own, QUADRATIC]
+                    for at in range(size):
+                        distance = values[at] - centre
+                        height = constant + distance * (linear + distance * quadratic)
+                        sums[label, at] += height if distance == distance else 0.0
+            for at in range(size):
+                for label in range(n_labels):
+                    scores[uint64(first + at), uint64(lowest + label)] += sums[label, at]
 
 
 @kernel

@@ -106,7 +106,9 @@ class _Lot:
 
     @cached_property
     def _data(self) -> Data:
-        return {source: values[self._rows] for source, values in self._model.sample.data.items()}
+        data = self._model.sample.data
+        is_all = np.array_equal(self._rows, np.arange(len(self._model.sample)))
+        return data if is_all else {source: values[self._rows] for source, values in data.items()}
 
     def weighed(self) -> tuple[Blend, Additions]:
         """Its blend, and the new additions."""

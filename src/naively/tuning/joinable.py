@@ -1,11 +1,12 @@
 """The columns of a model that may be joined, and their axes."""
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from naively.additions.axes import axes_of
 from naively.arrays import Array
@@ -33,6 +34,18 @@ _ROWS_A_COLUMN = 4
 _MOST_SCORES = 1 << 22
 
 
+class Column(NamedTuple):
+    part: Part
+    family: BlendedLookup
+    tally: Any
+    weight: float
+
+
+def _heaviest(columns: list[Column], most: int) -> list[Column]:
+    """In their own order."""
+    return [columns[at] for at in sorted(heapq.nlargest(most, range(len(columns)), lambda at: columns[at].weight))]
+
+
 @dataclass(frozen=True)
 class Joinable:
     parts: Sequence[Part]
@@ -44,46 +57,39 @@ class Joinable:
     unit: float
 
     @cached_property
-    def columns(self) -> list[tuple[Part, BlendedLookup, Any]]:
+    def columns(self) -> list[Column]:
         """Those that tuning reads as it likes, in an order that does not depend on the table's."""
         found = [
-            (part, choice, tally)
+            Column(part, choice.family, tally, sum(choice.weights.tolist()))
             for part, choice, tally in zip(self.parts, self.choices, self.tallies, strict=True)
             if isinstance(choice.family, BlendedLookup) and part.source in self.sample.data
         ]
-        if len(found) > _MOST_COLUMNS:
-            found = sorted(found, key=lambda one: -one[1].weights.sum())[:_MOST_COLUMNS]
-        found.sort(key=lambda one: part_id(one[0]))
-        return [
-            (part, choice.family, tally) for part, choice, tally in found if isinstance(choice.family, BlendedLookup)
-        ]
+        return sorted(_heaviest(found, _MOST_COLUMNS), key=lambda column: part_id(column.part))
 
     def axes_to_search(self, n_rows: float) -> list[Axis]:
         if n_rows < _ROWS_A_COLUMN * len(self.columns):
             return []
-        with_gaps = {part.source for part, family, _ in self.columns if family.gaps}
+        with_gaps = {part.source for part, family, _, _ in self.columns if family.gaps}
         axes = [
             axis
-            for part, family, tally in self.columns
+            for part, family, tally, _ in self.columns
             for axis in axes_of(part.source, family, tally, part.source in with_gaps)
         ]
         return axes if len({axis.name for axis in axes}) > 1 else []
 
     def numbers(self, most: int) -> dict[Name, Histogram]:
         """Those that have more than two values, or the `most` that have the most weight."""
-        weights = {part.source: choice.weights.sum() for part, choice in zip(self.parts, self.choices, strict=True)}
-        found = {
-            part.source: tally
-            for part, _, tally in self.columns
-            if part.kind is Kind.NUMBER and isinstance(tally, Histogram) and len(tally.knots) > 2
-        }
-        heaviest = set(sorted(found, key=lambda source: -weights[source])[:most])
-        return {source.columns[0]: tally for source, tally in found.items() if source in heaviest}
+        found = [
+            one
+            for one in self.columns
+            if one.part.kind is Kind.NUMBER and isinstance(one.tally, Histogram) and len(one.tally.knots) > 2
+        ]
+        return {one.part.columns[0]: one.tally for one in _heaviest(found, most)}
 
     def draws(self, rows: Array) -> Array:
         """A number from 0 to 1 for each of these rows of the sample, which no change of units can alter."""
         data = {}
-        for part, family, tally in self.columns:
+        for part, family, tally, _ in self.columns:
             values = self.sample.data[part.source][rows]
             if isinstance(tally, Histogram):
                 data[part.source] = family.encoder(tally).keys(values)[:, None]

@@ -102,6 +102,9 @@ def _natural_repeats(sample: Sample, times: Array, peers: Array, fills_space: bo
     Resampling keeps a row's label, leaves few rows single, and makes none far commoner than the rest.
     """
 
+    if times.max() == 1:
+        return np.zeros(len(times), bool), np.zeros(len(times))
+
     def class_mean(values: Array) -> Array:
         means: Array = np.bincount(sample.classes, peers * values)[sample.classes]
         return means / np.bincount(sample.classes, peers)[sample.classes]
