@@ -94,6 +94,7 @@ def _candidates(tallies: list[Counts], least: float) -> tuple[Vocabulary, Cells]
         commonest = np.argsort(-totals)
         least = totals[commonest[np.searchsorted(np.cumsum(sizes[commonest]), _MOST_CELLS)]] * 2 / _TWICE
     vocabulary, layers = Vocabulary(), []
+    vocabulary.reserve(int(np.count_nonzero(totals > least)))
     for tally in tallies:
         assert tally.vocabulary is not None
         keys = np.flatnonzero(tally.cells.key_totals > least)

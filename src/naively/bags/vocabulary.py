@@ -8,6 +8,9 @@ from naively.arrays import Array, frozen, grown
 from naively.columns.spans import Spans
 from naively.kernels import interning
 
+# A table for up to so many strings stays nearly empty, so that probes rarely collide.
+_SPARSE_UP_TO = 1 << 18
+
 
 def fingerprints(spans: Spans) -> Array:
     prints = np.empty(len(spans), np.uint64)
@@ -28,6 +31,7 @@ class Vocabulary:
     @classmethod
     def of(cls, spans: Spans) -> Self:
         vocabulary = cls()
+        vocabulary.reserve(len(spans))
         vocabulary.add(spans)
         return vocabulary
 
@@ -71,7 +75,8 @@ class Vocabulary:
             done += reached
             if done == len(spans):
                 return frozen(ids)
-            self._make_room()
+            # While it is small, a table grows fast.
+            self.reserve(self._capacity * (3 if self._capacity < _SPARSE_UP_TO else 1))
 
     def _keep(self, spans: Spans, chosen: Array) -> None:
         source = (spans.data, spans.starts, spans.stops, spans.skip, chosen)
@@ -83,12 +88,16 @@ class Vocabulary:
     def _capacity(self) -> int:
         return len(self._offsets) - 1
 
-    def _make_room(self) -> None:
-        # While it is small, a table grows fast and stays nearly empty, so that probes rarely collide.
-        capacity = self._capacity * (4 if self._capacity < 1 << 18 else 2)
-        self._offsets, spans = grown(self._offsets, capacity + 1), self.spans
-        self._slots = np.zeros(capacity * (4 if capacity <= 1 << 16 else 2), np.uint64)
-        interning.fill_slots(spans.data, spans.starts, spans.stops, self._slots)
+    def reserve(self, n_more: int) -> None:
+        """Make room at once for so many new strings."""
+        if self._size + n_more > self._capacity:
+            capacity = 1 << (self._size + n_more - 1).bit_length()
+            self._offsets, spans = grown(self._offsets, capacity + 1), self.spans
+            self._slots, self._is_shared = (
+                np.zeros(capacity * (4 if capacity <= _SPARSE_UP_TO else 2), np.uint64),
+                False,
+            )
+            interning.fill_slots(spans.data, spans.starts, spans.stops, self._slots)
 
 
 def _unpack(data: Array, offsets: Array) -> Vocabulary:

@@ -32,7 +32,7 @@ def add_lookups(codes: Array, table: Array, scores: Array) -> None:
 @kernel
 def add_stairs(columns: Array, starts: Array, edges: Array, table: Array, scores: Array) -> None:
     """Add the table's row for the bin of each value, or for a gap, in each of some columns."""
-    codes = np.empty(columns.shape, np.int32)
+    codes: Array = np.empty(columns.shape, np.int32)
     for column in range(len(columns)):
         first, gap = starts[column], starts[column + 1] - 1
         find_bins(columns[column], edges[first : gap - 1], codes[column])

@@ -165,6 +165,7 @@ class Counts(Tally):
             for theirs, _, counts in other._all_cells():
                 counting.add_up(frozen(theirs), frozen(counts), totals)
             new = new[totals[new] > self._floor]
+        mine.reserve(len(new))
         keys[new] = mine.add(words[new])
         return keys
 
