@@ -28,6 +28,11 @@ class Header:
     def needed(self) -> list[Name]:
         return [name for name in self.names if name not in self.set_aside]
 
+    @cached_property
+    def filled(self) -> frozenset[str]:
+        """The folded names of the columns that have had a value."""
+        return frozenset(fold_name(name) for name in self.names if self.set_aside.get(name) != SetAside.EMPTY)
+
     @property
     def is_settled(self) -> bool:
         """Whether there are columns, and none of them still waits for its first value."""

@@ -14,6 +14,7 @@ from naively.columns.labels import Labels, check_weights, encode_labels, unite_c
 from naively.columns.reading import Kind, Source, spelled
 from naively.columns.table import Name, Reading, Table
 from naively.errors import InputError
+from naively.model.gaps import sample_with_gaps, with_gaps
 from naively.model.promotion import Counting, as_text
 from naively.model.schema import Schema
 from naively.model.settings import Settings
@@ -131,10 +132,14 @@ class Model:
     ) -> None:
         """Take in a batch that has been counted and checked."""
         sizes = {name: len(known) for name, known in self.categories().items()}
+        late = zip(schema.parts[len(self.tallies) :], counted[len(self.tallies) :], strict=True)
+        added = [with_gaps(part, tally, [(self.schema, self.class_weights)]) for part, tally in late]
+        if added and self.sample:
+            self.sample = sample_with_gaps(self.sample, schema.parts)
         self.schema = schema.with_readings(table.readings_shown)
         self.class_weights = self.class_weights + totals
         pairs = zip(schema.parts, self.tallies, counted, strict=False)
-        self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + counted[len(self.tallies) :]
+        self.tallies = [part.family.bounded(old.plus(new)) for part, old, new in pairs] + added
         for rows in offered if self.settings.tune else ():
             self._offer(rows)
         for name, known in self.categories().items():
@@ -161,7 +166,10 @@ class Model:
     def reconsider(self, name: Name, is_text: bool = False) -> None:
         """Count a column of categories again as text, if it looks like that by now or `is_text`."""
         place = [part.source for part in self.schema.parts].index(source := Source((name,), Kind.CATEGORY))
-        found = as_text(Counting(self.schema, self.tallies, self.sample), place, self.settings, is_text)
+        self.recount(source, as_text(Counting(self.schema, self.tallies, self.sample), place, self.settings, is_text))
+
+    def recount(self, source: Source, found: Counting) -> None:
+        """Take the counts in which a source has become another kind, if it has."""
         if found.schema is not self.schema:
             (self.schema, self.tallies, self.sample), self.tuning = found, None
             self.additions = {key: one for key, one in self.additions.items() if source not in one.addition.sources}
