@@ -1,6 +1,7 @@
 """Forgetting, merging and clusters."""
 
 import os
+import pickle
 import signal
 import subprocess
 from pathlib import Path
@@ -212,3 +213,54 @@ def test_dask_wants_the_name_of_the_target():
     frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame({"x": [1, 2], "y": [0, 1]}), 1)
     with pytest.raises(naively.InputError, match="names of columns"):
         naively.dask.fit(NaiveBayes(), frame[["x"]], frame.y)
+
+
+def tickets():
+    """The first 20 tickets are all digits, or missing."""
+    random = np.random.default_rng(0)
+    codes = np.array(["113803", "2649", None, "347082", "A/5", "PC17599", "LINE"], object)
+    drawn = np.append(random.integers(4, size=20), random.integers(7, size=280))
+    return pd.DataFrame({"ticket_no": codes[drawn], "age": random.normal(size=300)}), random.random(300) < drawn / 6
+
+
+def test_numbers_in_one_shard_are_the_codes_of_another():
+    X, y = tickets()
+    shards = [NaiveBayes().fit(X[:20], y[:20]), NaiveBayes().fit(X[20:], y[20:])]
+    assert [one.inspect().columns.kind[0] for one in shards] == ["number", "category"]
+    whole, merged = NaiveBayes().fit(X, y), naively.merge(shards)
+    assert merged.predict_proba(X) == pytest.approx(whole.predict_proba(X), abs=1e-4)
+    assert merged.forget(X[:20], y[:20]).predict_proba(X) == pytest.approx(shards[1].predict_proba(X), abs=1e-4)
+    stored = naively.merge(pickle.loads(pickle.dumps(shards)))
+    assert stored.predict_proba(X) == pytest.approx(whole.predict_proba(X), abs=0.1)
+    assert stored.forget(X[:20], y[:20]).class_count_.tolist() == shards[1].class_count_.tolist()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "others", "tune"),
+    [
+        (["1.50", "2.5"], ["1.50", "red"], True),
+        (["1", "2"], ["1", "red"], False),
+        ([str(age % 60) for age in range(300)], ["31", "forty"], True),
+    ],
+)
+def test_numbers_that_cannot_be_codes_are_refused_with_the_remedy(numbers, others, tune):
+    def merged(columns):
+        shards = ({"v": cells} for cells in (numbers, others))
+        return naively.merge(NaiveBayes(columns, tune=tune).fit(X, np.arange(len(X["v"])) % 2) for X in shards)
+
+    with pytest.raises(InputError, match=r'"v" is a .* in one model.*v=categorical'):
+        merged(None)
+    assert merged({"v": "categorical"}).class_count_.sum() == len(numbers) + 2
+
+
+@pytest.mark.parametrize("tune", [False, True])
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_rows_from_before_a_column_had_values_are_its_gaps(tune, is_merged):
+    X, y = tickets()
+    X.loc[:99, "ticket_no"], y[:100] = None, np.arange(100) % 10 == 0
+    early, late = (X[:100], y[:100]), (X[100:], y[100:])
+    model = NaiveBayes(tune=tune).fit(*early)
+    model = naively.merge([model, NaiveBayes(tune=tune).fit(*late)]) if is_merged else model.partial_fit(*late)
+    assert model.predict_proba(X) == pytest.approx(NaiveBayes(tune=tune).fit(X, y).predict_proba(X), abs=1e-4)
+    expected = NaiveBayes(tune=tune).fit(*late).predict_proba(X)
+    assert model.forget(*early).predict_proba(X) == pytest.approx(expected, abs=1e-4)

@@ -11,14 +11,16 @@ import numpy as np
 from naively.arrays import Array
 from naively.columns.kinds import FEWEST_FOR_ID, SetAside
 from naively.columns.labels import unite_classes
-from naively.columns.reading import Kind
+from naively.columns.reading import Kind, Source
 from naively.columns.table import Name, fold_name
 from naively.errors import InputError, listing
 from naively.families.part import Part
+from naively.model.gaps import sample_with_gaps, with_gaps
 from naively.model.model import Model
+from naively.model.promotion import Counting, are_numbers, as_category
 from naively.model.schema import Schema
 from naively.model.settings import Settings
-from naively.tallies import Counts, Moments, Tally
+from naively.tallies import Counts, Histogram, Moments, Tally
 from naively.tuning.lots import bounded
 from naively.tuning.sample import Sample
 from naively.tuning.sieve import united
@@ -43,6 +45,7 @@ def merge(models: Sequence[Model]) -> Model:
     for model in widened:
         model.widen(merged.classes)
     merged.class_weights = np.sum([model.class_weights for model in widened], axis=0)
+    _agree_on_codes(widened)
     _agree_on_texts(widened)
     reasons = {names[folded]: why for folded, why in _left_out(widened).items()}
     found: dict[tuple[Any, ...], list[tuple[Part, Tally, Choice | None]]] = {}
@@ -59,7 +62,10 @@ def merge(models: Sequence[Model]) -> Model:
                 found.setdefault((None if is_block else part.columns[0], part.kind, part.family.id), []).append(
                     (part, tally, choice)
                 )
-    joined = [(_joined(pieces, reasons, len(models)), pieces[0][2]) for pieces in found.values()]
+    joined = [
+        (_joined(pieces, reasons, widened), next(filter(None, (choice for _, _, choice in pieces)), None))
+        for pieces in found.values()
+    ]
     parts, merged.tallies = (
         tuple(part for (part, _), _ in joined if part.columns),
         [tally for (part, tally), _ in joined if part.columns],
@@ -70,7 +76,7 @@ def merge(models: Sequence[Model]) -> Model:
     title = next(filter(None, (model.schema.title for model in models)), None)
     readings = {names[fold_name(name)]: one for model in widened[::-1] for name, one in model.schema.readings.items()}
     merged.schema = replace(merged.schema, title=title, readings=readings)
-    merged.sample = Sample.joined(samples, merged.room) if samples else None
+    merged.sample = Sample.joined([sample_with_gaps(one, parts) for one in samples], merged.room) if samples else None
     sources = {part.source for part in parts}
     additions = united(model.additions for model in widened).items()
     merged.additions = {name: one for name, one in additions if sources.issuperset(one.addition.sources)}
@@ -79,6 +85,26 @@ def merge(models: Sequence[Model]) -> Model:
         choices = [choice or Choice(part.family, np.ones(1)) for (part, _), choice in joined if part.columns]
         merged.tuning = Tuning(choices, np.empty(0), merged.lots, 0.0) if any(choice for _, choice in joined) else None
     return merged
+
+
+def _agree_on_codes(models: Sequence[Model]) -> None:
+    """A few rows can make numbers of codes such as 113803 and PC 17599. They become what they are in other models."""
+    parts = [(part, tally) for model in models for part, tally in zip(model.schema.parts, model.tallies, strict=True)]
+    worded = {fold_name(part.columns[0]): part.kind for part, _ in parts if part.kind in (Kind.CATEGORY, Kind.TEXT)}
+    numbers = {fold_name(part.columns[0]) for part, tally in parts if isinstance(tally, Histogram)}
+    for folded in sorted(numbers.intersection(worded)):
+        # A second view of a number counts the same rows again.
+        own = [
+            tally
+            for part, tally in parts
+            if fold_name(part.columns[0]) == folded and (isinstance(tally, Histogram) or part.kind is Kind.CATEGORY)
+        ]
+        if worded[folded] is Kind.CATEGORY and are_numbers(folded, own):
+            continue
+        for model in models:
+            for name in (name for name in model.schema.needed if fold_name(name) == folded):
+                counting = Counting(model.schema, model.tallies, model.sample)
+                model.recount(Source((name,), Kind.NUMBER), as_category(counting, name, model.settings))
 
 
 def _agree_on_texts(models: Sequence[Model]) -> None:
@@ -134,7 +160,7 @@ def _united_names(models: Sequence[Model]) -> dict[str, Name]:
 
 
 def _joined(
-    pieces: list[tuple[Part, Tally, Choice | None]], left_out: dict[Name, SetAside], n_models: int
+    pieces: list[tuple[Part, Tally, Choice | None]], left_out: dict[Name, SetAside], models: Sequence[Model]
 ) -> tuple[Part, Tally]:
     first = pieces[0][0]
     columns = first.columns
@@ -146,8 +172,10 @@ def _joined(
         ]
     tallies = [tally if part.columns == columns else _over(columns, part, tally) for part, tally, _ in pieces]
     total = reduce(lambda sum_, tally: sum_.plus(tally), tallies[1:], copy.deepcopy(tallies[0]))
-    if isinstance(total, Counts) and first.family.components and first.kind is Kind.TEXT and len(pieces) < n_models:
-        total.is_partial = True  # a view that only some of the models took
+    if len(pieces) < len(models) and not isinstance(total, Moments):
+        total = with_gaps(first, total, ((model.schema, model.class_weights) for model in models))
+        if isinstance(total, Counts) and first.family.components and first.kind is Kind.TEXT:
+            total.is_partial = True  # a view that only some of the models took
     return replace(first, columns=columns), first.family.bounded(total)
 
 
@@ -176,7 +204,8 @@ def _schema(names: Sequence[Name], parts: tuple[Part, ...], reasons: dict[Name, 
         for name in part.columns:
             if kinds.setdefault(name, part.kind) is not part.kind:
                 raise InputError(
-                    f'Cannot merge: column "{name}" is a {kinds[name]} in one model and a {part.kind} in another. '
-                    "Give it the same family in the columns setting of both."
+                    f'Cannot merge: column "{name}" is a {kinds[name]} in one model and a {part.kind} in another, as '
+                    "the rows of each suggested. Correct any cells that are unlike the rest, or train them all with "
+                    f'one family for it: --column "{name}=categorical", or columns={{{name!r}: "categorical"}}.'
                 )
     return Schema(names, {name: reasons.get(name, SetAside.EMPTY) for name in names if name not in kinds}, parts=parts)
