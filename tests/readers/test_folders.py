@@ -10,8 +10,11 @@ import polars as pl
 import pytest
 
 from naively.columns.reading import Kind, read
+from naively.model.model import Model
+from naively.model.settings import Settings
 from naively.readers.data_file import read_batches
 from naively.readers.request import Request
+from naively.workflows.judging import learn_files
 
 
 @pytest.fixture
@@ -76,10 +79,56 @@ def test_what_is_left_out_is_said(run):
     write({"d/1.csv": "x,y\n1,a\n", "d/2.csv": "x,z,y\n2,3,b\n", "d/README.md": "Hi", "d/info.json": '{"rows": 2}'})
     said = run("train", "d", "--target", "y").stderr
     assert "2 file(s)" in said and '"README.md", "info.json"' in said
-    assert "2.csv, which has column(s)" in said and '"z"' in said
+    assert 'Not every file has "z"' in said and "1.csv" in said
 
 
-@pytest.mark.parametrize("content", ["x,y\n1,a\n2,b\n3,b,c,d\n", "y\nb\n"])
+SAVERS = {
+    "csv": lambda rows, name: rows.to_csv(name, index=False),
+    "parquet": lambda rows, name: rows.to_parquet(name, index=False),
+    "jsonl": lambda rows, name: rows.to_json(name, orient="records", lines=True),
+}
+
+
+@pytest.mark.parametrize("data", ["d", "d/*"])
+@pytest.mark.parametrize("suffix", SAVERS)
+def test_a_column_that_only_some_files_have_is_learned_with_gaps(run, frame, suffix, data):
+    Path("d").mkdir()
+    lacks = [["spend", "plan"], [], ["plan"]]
+    parts = [frame[20 * at :][:20].drop(columns=names) for at, names in enumerate(lacks)]
+    for at, part in enumerate(parts):
+        SAVERS[suffix](part, f"d/{at}.{suffix}")
+    pd.concat(parts).to_csv("clean", index=False)
+
+    def answers(source):
+        run("train", source, "--target", "team", "-o", "m")
+        judged = json.loads(run("evaluate", source, "--target", "team", "--no-tune", "--json").stdout)
+        return pd.read_csv(io.StringIO(run("predict", "m", source).stdout)).assign(loss=judged["log_loss"])
+
+    pd.testing.assert_frame_equal(answers(data), answers("clean"))
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_a_column_that_starts_in_a_later_batch_is_learned(tmp_path, tune):
+    write({tmp_path / "d/1.csv": "x,y\n" + "1,a\n2,b\n" * 30, tmp_path / "d/2.csv": "x,z,c,y\n1,5,p,a\n2,7,q,b\n"})
+    model, request = Model(Settings.of(tune=tune), target="y"), Request(batch_bytes=1)
+    learn_files(model, [str(tmp_path / "d")], request, None)
+    assert model.schema.needed == ["x", "z", "c"]
+
+
+def test_a_column_that_may_have_been_renamed_is_not_taken_for_gaps(run):
+    write({"d/1.csv": "x,amount,y\n1,5,a\n2,7,b\n", "d/2.csv": "x,amout,y\n1,5,a\n", "3.csv": "x,Betrag\n1,5\n"})
+    assert 'Did you mean "amout"?' in run("train", "d", "--target", "y", fails=True).stderr
+    run("train", "d/1.csv", "--target", "y")
+    assert '3.csv has no column "amount"' in run("predict", "1.naively", "d/1.csv", "3.csv", fails=True).stderr
+
+
+def test_a_feature_that_a_libsvm_file_never_mentions_is_zero(tmp_path):
+    write({tmp_path / "1.svm": "0 1:2\n1 1:3\n", tmp_path / "2.svm": "1 1:1 2:4\n"})
+    (batch,) = read_batches(str(tmp_path), Request())
+    assert batch.raw["f2"].to_pylist() == [0, 0, 4]
+
+
+@pytest.mark.parametrize("content", ["x,y\n1,a\n2,b\n3,b,c,d\n", "x\n3\n"])
 def test_a_fault_names_its_file(run, content):
     write({"d/1.csv": "x,y\n1,a\n2,b\n", "d/2.csv": content})
     assert "2.csv" in run("train", "d", "--target", "y", fails=True).stderr.splitlines()[-1]
@@ -145,3 +194,9 @@ def test_tables_of_text_and_label_are_not_taken_for_documents(run):
     write({f"d/{year}/1.csv": "text,label\nan apple a day,a\nthe old rusty saw,b\n" for year in (2023, 2024)})
     assert "from 4 rows" in run("train", "d").stderr
     assert len(run("predict", "d.naively", "d").stdout.splitlines()) == 1 + 4
+
+
+def test_small_files_with_categories_and_unlabelled_rows_train_and_validate(run):
+    write({f"d/{n}.csv": "colour,y\nred,a\nBlue,b\nblue,\nred,a\nblue,b\n" for n in range(5)})
+    assert "from 20 rows" in run("train", "d", "--target", "y").stderr
+    assert json.loads(run("evaluate", "d", "--target", "y", "--json").stdout)["accuracy"] == 1

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from pathlib import Path
@@ -24,6 +25,7 @@ from naively.errors import InputError
 from naively.readers.formats import DAMAGE, read_rows
 from naively.readers.joining import has_points, joined
 from naively.readers.request import Request, Rows
+from naively.readers.uniting import columns_of, united
 
 Item = TypeVar("Item")
 
@@ -71,7 +73,11 @@ def _ahead(items: Iterator[Item]) -> Iterator[Item]:
 
 def read_batches(paths: str | Iterable[str], request: Request) -> Iterator[Batch]:
     """At least one batch, though it may have no rows. Small files that are alike share one."""
-    pieces = (rows for path in ([paths] if isinstance(paths, str) else paths) for rows in _pieces_of(path, request))
+    paths = [paths] if isinstance(paths, str) else list(paths)
+    request = surveyed(paths, request)
+    pieces: Iterable[Rows] = (rows for path in paths for rows in _pieces_of(path, request))
+    if request.schemas:
+        pieces = united(pieces, request)
     given = Origin(
         is_file=True,
         day_first=request.day_first,
@@ -85,11 +91,31 @@ def read_batches(paths: str | Iterable[str], request: Request) -> Iterator[Batch
             request.advance(len(rows.numbers))
 
 
+def surveyed(paths: Sequence[str], request: Request) -> Request:
+    """With the `schemas` of the files, if they differ. A column may first turn up in the last of them."""
+    if request.schemas is not None or (len(paths) == 1 and not Path(paths[0]).is_dir()):
+        return request
+    schemas: dict[frozenset[str], pa.Schema] = {}
+    quiet = replace(request, survey=set(), tell=lambda _: None)
+    for path in paths:
+        # The reading proper reports a fault, after the notices that may explain it.
+        with suppress(*DAMAGE, UnicodeError):
+            for rows in read_rows(_on_disk(path), quiet):
+                schemas.setdefault(frozenset((schema := columns_of(rows)).names), schema)
+                if not rows.source:  # only a folder's tables have one
+                    break
+    return replace(request, schemas=list(schemas.values()) if len(schemas) > 1 else ())
+
+
+def _on_disk(path: str) -> Path:
+    if path == "-" or Path(path).is_fifo() or Path(path).is_char_device():
+        return Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
+    return Path(path)
+
+
 def _pieces_of(path: str, request: Request) -> Iterator[Rows]:
     """Without their empty rows, and with their file's name and decimal mark."""
-    name, file = "stdin" if path == "-" else path, Path(path)
-    if path == "-" or file.is_fifo() or file.is_char_device():
-        file = Path(_spooled(sys.stdin.buffer if path == "-" else _readable(path)).name)
+    name, file = "stdin" if path == "-" else path, _on_disk(path)
     about_file = replace(request, tell=lambda note: request.tell(f"{name} {note}"))
     skipped = 0
     # The decimal mark that each file has shown so far.

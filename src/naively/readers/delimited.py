@@ -53,7 +53,12 @@ def text_sample(open_file: Opener, request: Request) -> tuple[str, str, bool]:
 
 
 def read_delimited(open_file: Opener, sample: str, encoding: str, is_whole: bool, request: Request) -> Iterator[Rows]:
+    # Finding the layout is most of the cost of a small file.
+    if request.survey and sample.startswith(tuple(request.survey)):
+        return
     layout = find_layout(sample, is_whole, request)
+    if request.survey is not None and (header := sample[: layout.characters_before]).endswith("\n"):
+        request.survey.add(header)
     with open_file() as file:
         stream = (
             file if encoding == "utf-8" else pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf8")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -105,20 +106,13 @@ def _partitions(file: Path) -> dict[str, str | None]:
 
 
 def _read_tables(folder: Path, files: Sequence[Path], request: Request, read_file: FileReader) -> Iterator[Rows]:
-    known: set[str] = set()
     for file in files:
         name = file.relative_to(folder)
         partitions = _partitions(name)
         about_file = replace(request, tell=partial(_tell_about, request, name))
         try:
-            for rows in read_file(file, about_file):
+            for rows in islice(read_file(file, about_file), None if request.survey is None else 1):
                 cells = _with_partitions(rows.cells, partitions, rows.are_typed_in)
-                columns = {fold_name(column): column for column in cells.column_names if column not in rows.asides}
-                if known and (new := [column for folded, column in columns.items() if folded not in known]):
-                    about_file.tell(
-                        f"has column(s) that the first file lacks, and training leaves out: {listing(new)}."
-                    )
-                known.update(columns)
                 yield replace(rows, cells=cells, source=str(file))
         except InputError as error:
             raise InputError(f"in {name}, {error}") from None

@@ -65,7 +65,7 @@ def read_libsvm(open_text: TextOpener, request: Request) -> Iterator[Rows]:
         labels, rows, features, values = _parsed(piece)
         columns = np.zeros((len(indices), len(piece)))
         columns[features - indices.start, rows] = values
-        yield Rows(pa.table([*columns, label_column(labels, has_several)], names), _numbers_of(piece))
+        yield Rows(pa.table([*columns, label_column(labels, has_several)], names), _numbers_of(piece), absent=0.0)
 
 
 def _without_comments(lines: Iterator[Line]) -> Iterator[Line]:

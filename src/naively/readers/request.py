@@ -40,6 +40,10 @@ class Request:
     footer_rows: int | None = None
     # The marks for a missing value, in place of the usual ones. An empty cell is always one.
     missing: Sequence[str] | None = None
+    # The different sets of columns that the files have, as Arrow schemas. None until they have been surveyed.
+    schemas: Sequence[Any] | None = None
+    # Only in that survey, which takes the first piece of each file: the headers of delimited text that it has met.
+    survey: set[str] | None = None
     batch_bytes: int = 7 << 20
     # (i, n) takes every nth batch from the ith.
     share: tuple[int, int] = (0, 1)
@@ -74,6 +78,8 @@ class Rows:
     headers: Sequence[Sequence[str]] = ()
     # Empty lines that were met among these rows, and have no cells here.
     n_empty: int = 0
+    # The value of a column that the file leaves out, where that is no gap.
+    absent: float | None = None
 
     def take(self, places: Array) -> Self:
         return replace(self, cells=self.cells.take(places), numbers=self.numbers[places])

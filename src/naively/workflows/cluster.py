@@ -13,7 +13,7 @@ from naively.model.merging import merge
 from naively.model.model import Model
 from naively.model.notes import notes_on
 from naively.model.schema import Schema
-from naively.readers.data_file import expand
+from naively.readers.data_file import expand, surveyed
 from naively.readers.request import Request
 from naively.workflows.examples import Reader
 from naively.workflows.judging import learn_examples, spell_classes
@@ -76,6 +76,8 @@ def train_files(blank: Model, paths: Sequence[str], request: Request, weight: st
     if "-" in paths:
         raise InputError("Workers cannot read stdin. Give files that they can all see.")
     files, quiet = [str(Path(path).resolve()) for path in expand(paths)], replace(request, tell=_silently, advance=None)
+    # A worker sees one file, which may lack a column that others have.
+    quiet = replace(quiet, schemas=surveyed(files, Reader(blank, quiet).request).schemas)
     learn_examples(blank, next(Reader(blank, quiet).examples(files, weight)))
     # A column that is still empty is looked for at the start of each file, so that the client never reads them whole.
     for path in files[1:]:

@@ -64,6 +64,8 @@ class Reader:
             untidied=set(map(fold_name, self._categories)),
             target=model.target,
             labels=set(BLANKS).intersection(model.classes.tolist()),
+            # Such a model may find its columns by their places, which gaps for others would shift.
+            schemas=() if is_one_text or isinstance(model.schema.names, range) else request.schemas,
         )
         self._most_rows = _MOST_PROBABILITIES // max(len(model.classes), 1)
         self._spellings: dict[Name | None, Spellings] = {}

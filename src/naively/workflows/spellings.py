@@ -58,7 +58,8 @@ def _by_precedence(encoded: pa.DictionaryArray, row_files: Array | None) -> Arra
     """Its values by the first file that has them, and then by how often, so that joining files changes no spelling."""
     codes = as_numpy(encoded.indices.drop_null())
     first_files = np.zeros(len(encoded.dictionary), np.int64)
-    if row_files is not None:
+    # For only some of a batch's rows, such as a fold's, the files are not known.
+    if row_files is not None and len(row_files) == len(encoded):
         files = np.cumsum(np.append(False, row_files[1:] != row_files[:-1]))[~null_mask(encoded.indices)]
         used, first_rows = np.unique(codes, return_index=True)
         first_files[used] = files[first_rows]
