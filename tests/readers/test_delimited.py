@@ -193,10 +193,24 @@ def test_a_short_table_may_add_up_by_chance(read):
     assert len(read("x,label\n1,a\n2,b\n3,\n")[1]) == 3
 
 
-def test_a_total_that_does_not_add_up_is_kept_and_pointed_out(read):
+@pytest.mark.parametrize(
+    ("last", "is_asked"),
+    [("Sum,999.00,a", True), ("Sum,12.00,n=10", True), ("Sum,12.00,a", False), ("a sum of all fears,99,a", False)],
+)
+def test_a_row_named_like_a_total_is_data_only_if_it_is_like_data(read, last, is_asked):
+    content = joined([["shop", "amount", "label"], *SHOPS]) + last
+    if is_asked:
+        with pytest.raises(InputError, match="may be a total or data"):
+            read(content, target="label")
+    else:
+        assert read(content, target="label")[1:] == ([*SHOPS, last.split(",")], "")
+
+
+def test_a_total_that_does_not_add_up_is_asked_about(read):
     content = "label,amount\na,1\nb,2\na,4\nTotal,3\n"
-    _, rows, said = read(content)
-    assert len(rows) == 4 and '"Total" in row 5' in said and "--footer-rows 1" in said
+    with pytest.raises(InputError, match=r'row 5 has "Total".*--footer-rows 1.*--footer-rows 0'):
+        read(content, target="label")
+    assert len(read(content, footer_rows=0)[1]) == 4
     assert len(read(content, footer_rows=1)[1]) == 3
     assert len(read(content.replace("3", "7"))[1]) == 3
     assert len(read(content.replace("3", "7"), footer_rows=0)[1]) == 4

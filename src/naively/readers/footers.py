@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from naively.errors import listing
+from naively.errors import InputError, listing
 from naively.readers.likeness import Likeness, is_empty, is_figure, likenesses, values_in
 from naively.readers.request import Request, Rows
 from naively.readers.totals import Sums, names_total
@@ -15,6 +15,8 @@ from naively.readers.totals import Sums, names_total
 _MOST_ROWS = 50
 _ROWS_TO_JUDGE = 200
 _ROWS_SHOWN = 3
+# As in "Total for March". More make a text.
+_MOST_WORDS_OF_TOTAL = 3
 # "# end", "(60 rows)", "Source: sales" or three words, but not "New York".
 _LIKE_A_REMARK = re.compile(r"^[#(*©]|: |\S \S+ \S")
 
@@ -73,6 +75,13 @@ class _LateRow:
         is_bare = self.gaps and self.has_only_figures and not self.column.has(self.lead)
         return bool(is_bare) and sums.is_largest(self.number)
 
+    def would_spoil(self, sums: Sums) -> bool:
+        """Whether it is named like a total, and as data would bring a class of its own or the largest figure."""
+        is_named = names_total(self.lead) and len(self.lead.split()) <= _MOST_WORDS_OF_TOTAL
+        if not is_named or self.is_ragged or not sums.has_figures(self.number):
+            return False
+        return sums.has_new_label(self.number) or sums.is_largest(self.number)
+
     @property
     def may_be_note(self) -> bool:
         if not self.values or self.column.fits(self.lead):
@@ -106,7 +115,7 @@ def find_footer(rows: Rows, ragged: Mapping[int, Sequence[str]], request: Reques
         if footer:
             request.tell(f"has {len(footer):,} row(s) below the table, which were skipped.")
         return set(footer)
-    footer, subtotals = _guess_footer(rows, last, Sums(rows, request, is_whole), request)
+    footer, subtotals = _guess_footer(rows, last, Sums(rows, request, is_whole))
     if footer:
         shown = listing((" ".join(" ".join(last[number]).split()) for number in footer), _ROWS_SHOWN)
         request.tell(
@@ -130,9 +139,7 @@ def _last_rows(rows: Rows, ragged: Mapping[int, Sequence[str]], count: int) -> d
     return dict(sorted({**found, **ragged}.items()))
 
 
-def _guess_footer(
-    rows: Rows, last: Mapping[int, Sequence[str]], sums: Sums, request: Request
-) -> tuple[list[int], set[int]]:
+def _guess_footer(rows: Rows, last: Mapping[int, Sequence[str]], sums: Sums) -> tuple[list[int], set[int]]:
     width = rows.cells.num_columns
     # In a list of texts, any line may be one of them.
     if width == 1:
@@ -154,10 +161,11 @@ def _guess_footer(
     suspects = list(takewhile(lambda row: row.may_be_note or row.is_total(sums), late))[::-1]
     start = next((at for at, row in enumerate(suspects) if row.is_note or row.is_total(sums)), len(suspects))
     for row in suspects[:start][-1:]:
-        if names_total(row.lead) and not row.is_ragged and sums.has_figures(row.number):
-            request.tell(
-                f'has "{row.lead[:60]}" in row {row.number}, which was read as data. '
-                f"If it is a total, give --footer-rows {len(suspects) - start + 1}."
+        if row.would_spoil(sums):
+            n_below = len(suspects) - start
+            raise InputError(
+                f'row {row.number} has "{row.lead[:60]}", and may be a total or data. '
+                f"If it is a total, give --footer-rows {n_below + 1}. If not, give --footer-rows {n_below}."
             )
     footer = [row.number for row in suspects[start:]]
     totals = [row for row in suspects[start:] if names_total(row.lead) and not row.is_ragged]

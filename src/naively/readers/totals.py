@@ -104,10 +104,18 @@ class Sums:
     def has_figures(self, number: int) -> bool:
         return bool(self._figures_in(self._place(number)))
 
+    def has_new_label(self, number: int) -> bool:
+        row = self._place(number)
+        return any(self._rows.cells[at][row].as_py().strip() and self._is_new(at, row) for at in self._labels)
+
+    def _is_new(self, place: int, row: int) -> bool:
+        column = self._rows.cells.column(place)
+        return bool(pc.index(column, column[row]).as_py() == row)
+
     def _figures_in(self, row: int) -> list[int]:
         """A label that other rows have is none: "a total joy,1" may well follow just one other 1."""
         columns = self._rows.cells.columns
-        known = [at for at in self._labels if pc.index(columns[at], columns[at][row]).as_py() < row]
+        known = [at for at in self._labels if not self._is_new(at, row)]
         return [at for at, column in enumerate(columns) if at not in known and is_figure(column[row].as_py())]
 
     def _parse(self, place: int) -> Array:
