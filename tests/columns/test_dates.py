@@ -78,7 +78,7 @@ def test_what_strftime_writes(form):
 def test_the_order_is_asked_for():
     assert kind_of(["08-01-20"] * 60) is Kind.DATE
     with pytest.raises(UnreadableCell, match="day or the month first"):
-        read("08-01-20")
+        read("08-01-2020")
     assert read("08-01-20", day_first=True) == read("01-08-20", day_first=False) == [DAY.timestamp()]
 
 
@@ -166,3 +166,74 @@ def test_an_unknown_zone_beside_another_is_refused():
     assert fit("EST", "GMT").inspect().columns.kind[0] == fit("IST", "IST").inspect().columns.kind[0] == "date"
     with pytest.raises(InputError, match='IST" has a zone that is not known'):
         fit("EST", "IST")
+
+
+MONTHS = pd.date_range("2015-01-01", "2024-12-01", freq="MS")
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d"])
+@pytest.mark.parametrize(
+    "days",
+    [
+        [datetime(2024, 3, 15)] * 3,
+        MONTHS,
+        MONTHS + pd.offsets.MonthEnd(),
+        MONTHS + pd.Timedelta(days=24),
+        pd.date_range("2001-12-31", "2024-12-31", freq="YE"),
+    ],
+    ids=["one day", "first days", "last days", "paydays", "ends of years"],
+)
+def test_days_that_vary_less_than_their_years_are_asked_about(days, form):
+    with pytest.raises(UnreadableCell, match="year first"):
+        read(*(f"{day:{form}}" for day in days))
+
+
+@pytest.mark.parametrize(
+    ("form", "days"),
+    [
+        ("%y-%m-%d", pd.date_range("1999-12-20", "2001-02-01")),
+        ("%d/%m/%y", pd.date_range("2024-03-15", "2024-03-20")),
+        ("%d.%m.%y", pd.date_range("2019-01-01", "2024-03-20", freq="11D")),
+        ("%m/%d/%y", pd.date_range("2024-03-15", "2024-03-15")),
+        ("%d-%b-%y", pd.date_range("2024-03-15", "2024-03-15")),
+    ],
+)
+def test_a_short_year_is_found_where_the_column_shows_it(form, days):
+    cells = list(days.strftime(form))
+    assert kind_of(cells) is Kind.DATE and read(*cells) == [day.timestamp() for day in days]
+
+
+def test_a_model_of_dates_in_full_asks_about_a_short_one():
+    model = NaiveBayes().fit({"when": MOMENTS}, [0, 1] * 100)
+    with pytest.raises(InputError, match="year first"):
+        model.predict([{"when": "24-03-15"}])
+
+
+@pytest.mark.filterwarnings("ignore:.*epoch")
+@pytest.mark.parametrize(("name", "unit", "years"), [("created_at", "s", 0), ("signup", "D", 0), ("hired", "D", 70)])
+def test_dates_that_pandas_writes_as_milliseconds(run, name, unit, years):
+    when = pd.Series(MOMENTS).dt.tz_localize(None).dt.floor(unit) - pd.DateOffset(years=years)
+    frame = pd.DataFrame({name: when, "label": when.dt.day_of_week // 5})
+    frame.to_csv("a.csv", index=False)
+    frame.to_json("b.json", date_format="epoch")
+    frame.to_parquet("c.parquet")
+    run("train", "a.csv")
+    run("train", "b.json")
+    answers = {run("predict", f"{model}.naively", data).stdout for model in "ab" for data in ("a.csv", "b.json", "c.parquet")}  # fmt: skip
+    assert len(answers) == 1
+
+
+def test_other_large_numbers_are_no_dates():
+    large = [int(1000 * moment.timestamp()) for moment in MOMENTS] * 2
+    assert {kind_of(large, "revenue"), kind_of(large, "candidate_id"), kind_of([0, 86_400_000], "time")} == {
+        Kind.NUMBER
+    }
+
+
+def test_dates_and_other_numbers_do_not_pass_for_each_other():
+    counts = {"t": [1000 * moment.timestamp() for moment in MOMENTS]}
+    with pytest.raises(InputError, match="is a date, but the model reads numbers"):
+        NaiveBayes().fit(counts, [0, 1] * 100).predict({"t": MOMENTS})
+    for scale in 1, 10**6:
+        with pytest.raises(InputError, match="not a date"):
+            NaiveBayes().fit({"t": MOMENTS}, [0, 1] * 100).predict([{"t": scale * MOMENTS[0].timestamp()}])

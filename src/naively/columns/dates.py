@@ -24,7 +24,14 @@ _MOST_WORDS = 100
 _FIRST_SHORT_YEAR = 69
 _EPOCH_YEAR = 1970
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_HALF_A_MONTH = 15
 _COMPACT_DATES = range(1800_01_01, 2200_01_01)
+MILLISECONDS_A_SECOND = 1000
+# The end of the year 9999, in seconds.
+LAST_MOMENT = 253_402_300_800
+_MILLISECONDS = range(LAST_MOMENT, LAST_MOMENT * MILLISECONDS_A_SECOND)
+# From 1990 to 2100, in milliseconds.
+_RECENT = range(631_152_000_000, 4_102_444_800_000)
 _SAY_WHICH = "Say which with --dates day-first or --dates month-first; in Python, convert the column to dates."
 
 
@@ -97,16 +104,42 @@ class _Dates:
             return {True: day_first, False: day_first}
         return {True: day_first, False: np.where(is_reversible, _midnights(year, day, month) + clock, day_first)}
 
-    def seems_year_first(self) -> bool | None:
-        """As 24-03-15 does beside 24-03-20: its dates then lie closer together. None if they do not show it."""
+    def may_be_year_first(self) -> bool | None:
+        """Whether 24-03-15 is as good a guess as 15-03-24 for the same day. None if that cannot be asked."""
         layouts = [one for one in self._layouts if one and one.spans["day"] < one.spans["year"]]
         if not layouts:
             return None
-        last, width = (field[~self.is_blank] for field in self._field("year"))
-        first, month = (self._field(name)[0][~self.is_blank] for name in ("day", "month"))
-        if (width == FULL_YEAR).any() or np.isnan(_midnights(_in_full(first), month, last)).any():
+        (first, first_width), (month, _), (last, last_width) = (
+            (field[~self.is_blank] for field in self._field(name)) for name in ("day", "month", "year")
+        )
+        is_named = month == 0
+        month = month + self._named_months[~self.is_blank]
+        otherwise = _midnights(_in_full(first), month, last)
+        if (last_width == FULL_YEAR).any() or (first_width == 1).any() or np.isnan(otherwise).any():
             return False
-        return None if np.ptp(last) == np.ptp(first) else bool(np.ptp(last) > np.ptp(first))
+        # Around the name of a month, the day leads by wide custom.
+        if is_named.all():
+            return bool(np.ptp(last) > np.ptp(first)) if np.ptp(last) != np.ptp(first) else None
+        # Days vary more than years do, but not in a monthly series, nor where they keep to one part of each month.
+        is_monthly = (last == 1).all() or np.isnan(_midnights(_in_full(first), month, last + 1)).all()
+        is_one_month = not np.ptp(month) and not np.ptp(last)
+        are_days = np.ptp(first) > np.ptp(last) and (is_one_month or np.ptp(first) > _HALF_A_MONTH)
+        return bool(is_monthly or not are_days)
+
+    @property
+    def failures(self) -> dict[bool, Array]:
+        """The cells that are no dates, with the day first and with the month first."""
+        return {order: np.isnan(moments) & ~self.is_blank for order, moments in self.moments.items()}
+
+
+def _as_they_fit(strings: pa.Array, language: str | None, year_first: bool | None) -> tuple[_Dates, bool | None]:
+    """With the year first if that is known, or if only that makes dates of them all, as it does of 99-03-15."""
+    dates = _Dates(strings, language, bool(year_first))
+    if year_first is None and all(failed.any() for failed in dates.failures.values()):
+        other = _Dates(strings, language, year_first=True)
+        if not other.failures[True].any():
+            return other, True
+    return dates, year_first
 
 
 def _in_full(short_year: Array) -> Array:
@@ -147,9 +180,25 @@ def are_compact_dates(numbers: Array) -> Array:
     return is_date
 
 
-def looks_like_date(strings: pa.Array, year_first: bool = False) -> pa.Array:
+def are_milliseconds(numbers: Array) -> bool:
+    """Whether they count from 1970, as pandas writes dates in JSON. Seconds never grow as large."""
+    sizes = np.abs(numbers[~np.isnan(numbers)])
+    if not len(sizes) or sizes.max() >= _MILLISECONDS.stop or (sizes % 1).any():
+        return False
+    return bool(sizes.max() >= _MILLISECONDS.start or not (sizes % (MILLISECONDS_A_SECOND * _DAY)).any())
+
+
+def seem_milliseconds(numbers: Array, is_named: bool) -> bool:
+    """For a column that may be anything: they are midnights, or else are recent and it `is_named` like a date."""
+    if not len(numbers) or not _MILLISECONDS.start <= np.abs(numbers).max() < _MILLISECONDS.stop:
+        return False
+    is_recent = _RECENT.start <= numbers.min() and numbers.max() < _RECENT.stop
+    return not (numbers % (1 if is_named and is_recent else MILLISECONDS_A_SECOND * _DAY)).any()
+
+
+def looks_like_date(strings: pa.Array, year_first: bool | None = None) -> pa.Array:
     """For each string: true, false, or null if it is blank."""
-    dates = _Dates(strings, year_first=year_first)
+    dates, _ = _as_they_fit(strings, None, year_first)
     return pa.array(~np.isnan(np.fmax(*dates.moments.values())), mask=dates.is_blank)
 
 
@@ -167,19 +216,19 @@ def parse_dates(
     """
     if (moments := as_iso_dates(strings)) is not None:
         return pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6), Reading()
-    dates = _Dates(strings, language, bool(year_first))
+    dates, year_first = _as_they_fit(strings, language, year_first)
 
     def unreadable(row: SupportsInt, problem: str, may_be_label: bool = False) -> UnreadableCell:
         return UnreadableCell(int(row), f'"{str(strings[int(row)]).strip()[:60]}" {problem}', may_be_label)
 
-    failures = {order: np.isnan(moments) & ~dates.is_blank for order, moments in dates.moments.items()}
+    failures = dates.failures
     possible = [order for order, failed in failures.items() if not failed.any()]
     if not possible:
         row = max(failed.argmax() for failed in failures.values())
         raise unreadable(row, "is not a date like the rest. Correct it or leave it empty.", may_be_label=True)
     if (strange := dates.in_strange_zone()) is not None:
         raise unreadable(strange, "has a zone that is not known, beside other zones. Give its offset, as in +05:30.")
-    if year_first is None and (year_first := dates.seems_year_first()):
+    if year_first is None and day_first is None and (year_first := dates.may_be_year_first()):
         cure = f"If it has, give --dates year-first. If not, the day or the month is first. {_SAY_WHICH}"
         raise unreadable(dates.is_blank.argmin(), f"may have the year first. {cure}")
     two_ways = np.flatnonzero(np.abs(dates.moments[True] - dates.moments[False]) > 0)

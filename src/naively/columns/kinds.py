@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import compress
 
 import numpy as np
@@ -12,9 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from naively.arrays import Array, as_numpy
-from naively.columns.dates import are_compact_dates, as_iso_dates, looks_like_date
+from naively.columns.dates import (
+    MILLISECONDS_A_SECOND,
+    are_compact_dates,
+    as_iso_dates,
+    looks_like_date,
+    seem_milliseconds,
+)
 from naively.columns.numbers import as_truths, cast_or_none, is_blank, looks_like_number, without_blanks
-from naively.columns.reading import Kind, floats, is_string, read, spell_levels
+from naively.columns.reading import Kind, floats, is_date, is_string, read, spell_levels
 from naively.columns.table import Name, Table
 
 MOST_JUDGED = 2000
@@ -23,6 +29,7 @@ _FEWEST_FOR_NAMED_ID, _FEWEST_NUMBERED, FEWEST_FOR_ID = 3, 8, 50
 _ID_WORDS = frozenset({"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "unnamed"})
 _CODE_WORDS = _ID_WORDS | {"no", "nr", "number", "zip", "sku"}
 _DATE_WORDS = frozenset({"dt", "dob", "data", "dia", "jour", "born", "birth", "created", "updated", "posted"})
+_TIME_WORDS = frozenset({"at", "modified", "time", "timestamp", "ts", "when"})
 _DATE_STEMS = re.compile("(?i)date|day|datum|dato|tag$|fecha|tarih|ymd|yymmdd|дата|日|날짜|일자")
 _LEAST_VARIETY_OF_IDS = 0.9
 # So many different phrases are text, however often some of them come again.
@@ -74,7 +81,7 @@ def infer_kind(table: Table, name: Name, has_family: bool = False) -> Kind | Set
     if is_string(column.type):
         return _kind_of_strings(table, name, may_be_id, has_family)
     if pa.types.is_temporal(column.type):
-        return Kind.DATE if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) else Kind.NUMBER
+        return Kind.DATE if is_date(column.type) else Kind.NUMBER
     if is_number:
         return _kind_of_numbers(lambda: floats(column), name, may_be_id, has_family)
     return Kind.CATEGORY
@@ -106,7 +113,7 @@ def _named_like_id(name: Name) -> bool:
 
 
 def _named_like_date(name: Name) -> bool:
-    return bool(_DATE_STEMS.search(str(name))) or not _DATE_WORDS.isdisjoint(_words_of(name))
+    return bool(_DATE_STEMS.search(str(name))) or not (_DATE_WORDS | _TIME_WORDS).isdisjoint(_words_of(name))
 
 
 def named_like_code(name: Name) -> bool:
@@ -122,11 +129,22 @@ def has_repeats(table: Table, name: Name) -> bool:
 
 
 def _kind_of_numbers(values: Callable[[], Array], name: Name, may_be_id: bool, has_family: bool) -> Kind | SetAside:
-    if not has_family and _named_like_date(name):
-        present = (numbers := values().astype(np.float64))[~np.isnan(numbers)]
-        if len(present) and are_compact_dates(present).all():
-            return Kind.DATE
+    values = cache(values)
+    if not has_family and isinstance(name, str) and _are_dates(values(), name):
+        return Kind.DATE
     return SetAside.ID if may_be_id and _numbers_are_ids(values(), name) else Kind.NUMBER
+
+
+def _are_dates(values: Array, name: Name) -> bool:
+    """As 20230501 is, or in milliseconds since 1970."""
+    is_named = _named_like_date(name)
+    # Nearly every other column is ruled out by its first rows.
+    if not is_named and (values[:FEWEST_FOR_ID].astype(np.float64) % MILLISECONDS_A_SECOND > 0).any():
+        return False
+    present = (numbers := values.astype(np.float64))[~np.isnan(numbers)]
+    if is_named and len(present) and are_compact_dates(present).all():
+        return True
+    return seem_milliseconds(present, is_named and not named_like_code(name))
 
 
 def _numbers_are_ids(values: Array, name: Name) -> bool:
@@ -196,7 +214,7 @@ def _kind_of_figures(
     if _nearly_all(pc.match_substring_regex(filled, _HAS_NUMBER), counts) and not _are_codes(filled, name):
         if cast_or_none(filled, pa.float64()) is not None or _nearly_all(looks_like_number(values), counts):
             return _kind_of_numbers(lambda: read(table, [name], Kind.NUMBER)[:, 0], name, may_be_id, has_family)
-        if _nearly_all(looks_like_date(values, bool(table.origin.year_first)), counts):
+        if _nearly_all(looks_like_date(values, table.origin.year_first), counts):
             return Kind.DATE
     return None
 

@@ -15,7 +15,7 @@ from naively.columns.table import Reading
 
 # What files put in a cell that has no value. A column of numbers or dates can afford to recognise more.
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
-_BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missing", "-", "--", "–", "—", ".", "#div/0!")
+BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missing", "-", "--", "–", "—", ".", "#div/0!")
 
 _SAY_WHICH = 'Say which with --decimal "," or --decimal "."; in Python, convert the column to numbers.'
 _CELLS_LOOKED_AT = 200
@@ -39,7 +39,7 @@ def _pattern(decimal: str, grouping: str) -> str:
     return rf"^(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 
 
-_FOLDED_BLANKS = [blank.lower() for blank in _BLANKS_AMONG_NUMBERS]
+_FOLDED_BLANKS = [blank.lower() for blank in BLANKS_AMONG_NUMBERS]
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 

@@ -14,8 +14,8 @@ from naively import threads
 from naively.arrays import Array, as_numpy
 from naively.columns.cells import single_array, spell_number, to_arrow
 from naively.columns.checks import BadValue, refuse_negative
-from naively.columns.dates import are_compact_dates, parse_dates
-from naively.columns.numbers import UnreadableCell, parse_numbers
+from naively.columns.dates import MILLISECONDS_A_SECOND, are_compact_dates, are_milliseconds, parse_dates
+from naively.columns.numbers import UnreadableCell, cast_or_none, parse_numbers
 from naively.columns.spans import Spans, null_mask
 from naively.columns.table import Name, Reading, Table
 from naively.errors import InputError
@@ -107,14 +107,23 @@ def is_string(kind: pa.DataType) -> bool:
     return bool(pa.types.is_large_string(kind) or pa.types.is_string(kind))
 
 
+def is_date(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
 def _numbers(table: Table, name: Name, kind: Kind) -> Array:
     column = table.column(name)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     try:
+        if kind is Kind.DATE and (numbers := _as_numbers(column)) is not None and are_milliseconds(numbers):
+            return numbers / MILLISECONDS_A_SECOND
         if is_string(column.type):
             column = _parsed(table, name, column, kind)
         elif pa.types.is_temporal(column.type):
+            if kind is not Kind.DATE and is_date(column.type) and column.null_count < len(column):
+                row = int(null_mask(column).argmin())
+                raise UnreadableCell(row, f"{column[row]} is a date, but the model reads numbers. Convert the column.")
             column = _seconds(column)
         elif kind is Kind.DATE:
             numbers = floats(column)
@@ -127,6 +136,14 @@ def _numbers(table: Table, name: Name, kind: Kind) -> Array:
         raise table.fault(name, cell.row, f"{cell}{other * cell.may_be_label}") from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise table.fault(name, 0, f"values of type {column.type} are not numbers. Convert the column.") from None
+
+
+def _as_numbers(column: pa.Array) -> Array | None:
+    """If it holds plain numbers, or strings that spell them."""
+    if pa.types.is_temporal(column.type) or pa.types.is_boolean(column.type):
+        return None
+    numbers = cast_or_none(column, pa.float64()) if is_string(column.type) else column
+    return None if numbers is None else floats(numbers)
 
 
 def _parsed(table: Table, name: Name, strings: pa.Array, kind: Kind) -> pa.Array:

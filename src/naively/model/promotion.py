@@ -102,4 +102,4 @@ def are_numbers(name: Name, tallies: Sequence[Tally]) -> bool:
             values.append(tally.vocabulary.spans.to_arrow())
             totals.append(tally.cells.key_totals)
     typical = pa.concat_arrays(values).take(evenly_by_weight(np.concatenate(totals), MOST_JUDGED))
-    return infer_kind(Table([name], len(typical), lambda _: typical), name) is Kind.NUMBER
+    return infer_kind(Table([name], len(typical), lambda _: typical), name, has_family=True) is Kind.NUMBER
