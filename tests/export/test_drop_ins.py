@@ -47,3 +47,19 @@ def test_graph_follows_an_edited_attribute(session_of):
 def test_an_unfitted_model_is_refused(tmp_path):
     with pytest.raises(NotFittedError):
         naively.sklearn.GaussianNB().to_onnx(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1, -0.5])
+@pytest.mark.parametrize("name", naively.sklearn.__all__)
+def test_graph_refuses_what_scikit_learn_does(session_of, name, value):
+    session, rows = session_of(getattr(naively.sklearn, name)().fit(X, Y)), X[:3].copy()
+    # scikit-learn cuts a category to a whole number before it looks at the sign.
+    rows[1, 2] = np.floor(value) if name == "CategoricalNB" else value
+    try:
+        expected = getattr(naive_bayes, name)().fit(X, Y).predict_proba(rows)
+    except ValueError:
+        for output in "label", "probabilities":
+            with pytest.raises(Exception, match="X has NaN or infinity"):
+                session.run([output], {"X": rows})
+    else:
+        np.testing.assert_allclose(session.run(None, {"X": rows})[1], expected, rtol=0, atol=1e-9)

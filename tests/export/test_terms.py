@@ -1,6 +1,8 @@
 """Every kind of term and value, in each database and in onnxruntime."""
 
 import datetime
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 from functools import cache
 
@@ -153,3 +155,31 @@ def test_columns_without_names_go_by_position(session_of):
     model = NaiveBayes(tune=False).fit(X, X.sum(axis=1) > 0)
     labels, _ = session_of(model).run(None, {"0": X[:, :1], "1": X[:, 1:]})
     assert labels.tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("family", ["poisson", "multinomial"])
+def test_a_negative_count_gets_no_answer(database, session_of, family):
+    (dialect, run), table = database, pa.table({"a": [1, -1, None], "b": [0, 2, 3]})
+    model = NaiveBayes(family, tune=False, costs={(0, 1): 2}).fit({"a": [0, 5], "b": [3, 1]}, [0, 1])
+    _, rows = run(model.to_sql("rows", dialect), table, "rows")
+    assert [row.count(None) for row in rows] == [0, 3, 0]
+    with pytest.raises(Exception, match="a count is negative"):
+        session_of(model).run(None, {"a": np.array([[-1.0]]), "b": np.array([[2.0]])})
+
+
+@pytest.mark.parametrize(
+    ("known", "read", "unread"),
+    [
+        ([1.0, 2000.0], [1, "2.5", None, "", " NA", "-", "Unknown"], ["1,234.50", "$5", "ten"]),
+        (
+            [datetime.date(2020, 1, 1), datetime.date(2024, 1, 1)],
+            ["2023-05-01", "2023-05-01T10:00:00Z", 1682899200, None, "?"],
+            ["01/05/2023", "2023-13-01", 20230501, "20230501", 1682899200000],
+        ),
+    ],
+)
+def test_what_sqlite_cannot_read_gets_no_answer(known, read, unread):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (v)").executemany("INSERT INTO t VALUES (?)", zip(read + unread))
+        rows = database.execute(telling(known).to_sql("t", "sqlite")).fetchall()
+    assert [row.count(None) for row in rows] == [0] * len(read) + [3] * len(unread)

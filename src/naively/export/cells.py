@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from naively.arrays import Array
-from naively.columns.numbers import BLANKS
+from naively.columns.numbers import BLANKS, BLANKS_AMONG_NUMBERS
 from naively.columns.reading import Kind
 from naively.errors import NaivelyError
 from naively.export.coding import BLANK, SPACES, UNSEEN, Codebook
@@ -143,6 +143,8 @@ class CellWriter:
                 return case([(exp.Is(this=cells[0], expression=exp.Null()), cells[1])], cells[2])
             case Step.IF_ABOVE:
                 return case([(exp.GT(this=cells[0], expression=cells[1]), cells[2])], cells[3])
+            case Step.UNLESS:
+                return case([(exp.GT(this=cells[0], expression=integer(0)), exp.Null())], cells[1])
             case Step.MAXIMUM | Step.MINIMUM:
                 # SQLGlot's own would repeat each argument to test it for NULL.
                 function = self._database.largest if step is Step.MAXIMUM else self._database.smallest
@@ -159,6 +161,12 @@ class CellWriter:
         database = self._database
         template = {Kind.DATE: database.date, Kind.COUNTS: database.count}.get(kind) or database.number
         return _filled(template, database.dialect, x=source_column(name))
+
+    def is_unreadable(self, name: object, kind: Kind) -> Sql:
+        """Whether a column has a value that is neither of its kind nor a mark for a gap."""
+        folded = exp.Lower(this=exp.Trim(this=source_column(name), expression=text(SPACES)))
+        is_mark = folded.isin(*map(text, sorted({mark.lower() for mark in BLANKS_AMONG_NUMBERS})))
+        return exp.and_(exp.Paren(this=self._number(name, kind)).is_(exp.Null()), is_mark.not_())
 
     def _category(self, name: object, codebook: Codebook) -> Sql:
         column, database = source_column(name), self._database

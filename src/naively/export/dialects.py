@@ -23,6 +23,8 @@ class Database:
     smallest: str = "LEAST"
     # Whether it needs an OFFSET to keep it from pasting a subquery's formulas into each place where they are used.
     needs_fence: bool = False
+    # Whether a column of numbers or dates may hold anything else, which `number` and `date` then make NULL.
+    is_untyped: bool = False
     most_columns: float = float("inf")
     longest_name: float = float("inf")
 
@@ -53,8 +55,10 @@ DATABASES = {
         # A cast alone would make 0 of any text, such as the empty cell of an imported CSV file.
         number="CASE WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) END",
         # It counts whole milliseconds, which the division into days blurs.
-        date="CASE WHEN TYPEOF(x) = 'text' THEN ROUND((JULIANDAY(x) - JULIANDAY('1970-01-01')) * 86400000) / 1000 "
-        "ELSE CAST(x AS REAL) END",
+        # To the model, 20230501 is no count of seconds, and digits as text are no Julian day.
+        date="CASE WHEN TYPEOF(x) = 'text' AND x LIKE '____-%' "
+        "THEN ROUND((JULIANDAY(x) - JULIANDAY('1970-01-01')) * 86400000) / 1000 "
+        "WHEN CAST(x AS REAL) = x AND NOT CAST(x AS REAL) BETWEEN 18000101 AND 21991231 THEN CAST(x AS REAL) END",
         is_fraction="TYPEOF(x) = 'real'",
         spellings={"true": "1", "false": "0"},
         # It finds a place in a blob at once, but in a text by counting. A database in UTF-16 has two bytes a digit.
@@ -63,6 +67,7 @@ DATABASES = {
         largest="MAX",
         smallest="MIN",
         needs_fence=True,
+        is_untyped=True,
         most_columns=2000,
     ),
 }

@@ -32,6 +32,7 @@ class Step(Enum):
     # Cell by cell.
     IF_GAP = auto()
     IF_ABOVE = auto()
+    UNLESS = auto()  # a reason; the second operand, but no value where the first is above 0
     SUBTRACT = auto()
     MULTIPLY = auto()
     DIVIDE = auto()
@@ -90,6 +91,10 @@ class Formula:
 
     def if_above(self, limit: Operand, then: Operand, otherwise: Operand) -> "Formula":
         return apply(Step.IF_ABOVE, self, limit, then, otherwise)
+
+    def unless(self, faults: "Formula", reason: str) -> "Formula":
+        """With no value for a row that has any faults, which the model would refuse."""
+        return Formula(Step.UNLESS, self.width, [faults.total(), self], reason)
 
     def total(self) -> "Formula":
         return Formula(Step.TOTAL, 1, [self])

@@ -72,7 +72,11 @@ def write_graph(probabilities: Formula, merits: Formula, classes: Array, path: s
         made[formula] = graph.add(formula, [made[operand] for operand in formula.operands])
     labels = classes if classes.dtype.kind in "iubf" else np.array([spell(label) for label in classes], object)
     chosen = graph.node("ArgMax", made[merits], axis=1, keepdims=0)
-    graph.nodes.append(helper.make_node("Gather", [graph.constant(labels), chosen], [_LABEL]))
+    # No label can stand for none. An index beyond the last stops the run, and the runtime's error has the node's name.
+    reason = "; ".join(one.detail for one in formulas if one.step is Step.UNLESS)
+    first = graph.node("Gather", made[probabilities], graph.constant(np.array(0, np.int64)), axis=1)
+    chosen = graph.node("Where", graph.node("IsNaN", first), graph.constant(np.array(len(labels), np.int64)), chosen)
+    graph.nodes.append(helper.make_node("Gather", [graph.constant(labels), chosen], [_LABEL], name=reason))
     graph.nodes.append(helper.make_node("Identity", [made[probabilities]], [_PROBABILITIES]))
     outputs = [
         helper.make_tensor_value_info(_LABEL, helper.np_dtype_to_tensor_dtype(labels.dtype), [None]),
@@ -147,6 +151,9 @@ class _Graph:
                 return self.node("Where", self.node("IsNaN", operands[0]), *operands[1:])
             case Step.IF_ABOVE:
                 return self.node("Where", self.node("Greater", *operands[:2]), *operands[2:])
+            case Step.UNLESS:
+                is_refused = self.node("Greater", operands[0], self._doubles(0))
+                return self.node("Where", is_refused, self._doubles(np.nan), operands[1])
         return self.node(_OPERATORS[formula.step], *operands)
 
     def _category(self, texts: str, codebook: Codebook) -> str:

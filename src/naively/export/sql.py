@@ -33,12 +33,16 @@ def to_sql(predictor: Predictor, table: str, dialect: str = "duckdb", keep: Sequ
     database, stages, source = DATABASES.get(dialect, Database()), _Stages(), _table(table)
     probabilities, merits = answers(predictor, column_reader())
     best = merits.largest()
-    cells = _written([probabilities, merits, best], CellWriter(database, stages.name), stages)
+    cells = _written([probabilities, merits, best], writer := CellWriter(database, stages.name), stages)
     labels = [_label(label, predictor.classes.dtype.kind) for label in predictor.classes]
     results = {"prediction": case(list(zip(cells[merits], labels, strict=True)), exp.Null(), cells[best][0])}
     for label, share in zip(predictor.classes, cells[probabilities], strict=True):
         # PostgreSQL would give decimals where no column takes part.
         results[f"p_{spell(label)}"] = exp.cast(share, "double")
+    numbers = [one.detail for one in in_order(probabilities) if one.step is Step.NUMBER]
+    if database.is_untyped and numbers:
+        is_read = stages.name(case([(writer.is_unreadable(*one), integer(0)) for one in numbers], integer(1)))
+        results = {name: case([(is_read, result)], exp.Null()) for name, result in results.items()}
     for name in [keep] if isinstance(keep, str) else map(str, keep):
         results[f"input_{name}" if name in results else name] = stages.name(source_column(name))
     for name in results:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from naively.arrays import LARGEST_VALUE, Array, grown, safe_ratio
+from naively.columns.dates import LAST_MOMENT
 from naively.columns.reading import Kind, Source
 from naively.columns.table import Name
 from naively.errors import NaivelyError, listing
@@ -73,7 +74,24 @@ def answers(predictor: Predictor, read: NumberReader) -> tuple[Formula, Formula]
     evidence = apply(Step.SUM, *parts) if parts else constant(np.zeros(len(predictor.classes)))
     prior = apply(Step.ABS, evidence).largest().if_above(0, predictor.intercept, predictor.log_prior)
     probabilities = softmax(evidence + prior)
+    if faults := list(_faults(predictor, read)):
+        probabilities = probabilities.unless(
+            apply(Step.SUM, *faults), "a count is negative, or a date is not in seconds"
+        )
     return probabilities, probabilities if predictor.costs is None else probabilities @ -predictor.costs
+
+
+def _faults(predictor: Predictor, read: NumberReader) -> Iterator[Formula]:
+    """Each counts some of a row's values that have no meaning."""
+    for source in dict.fromkeys(term.source for term in predictor.terms if term.counts_for):
+        yield negatives(read(source)).total()
+    for source in dict.fromkeys(source for term in predictor.terms for source in term.inputs):
+        if source.kind is Kind.DATE:
+            yield apply(Step.ABS, read(source)).if_above(LAST_MOMENT, 1, 0).total()
+
+
+def negatives(values: Formula) -> Formula:
+    return constant(0).if_above(values, 1, 0)
 
 
 def softmax(scores: Formula) -> Formula:

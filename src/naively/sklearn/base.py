@@ -29,6 +29,7 @@ Scorer = Callable[[slice, Array], None]
 
 class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _takes_sparse: ClassVar[bool] = False
+    _scores_no_negatives: ClassVar[bool] = False
     _rules: ClassVar[dict[str, list[Rule]]] = RULES
     classes_: Array
 
@@ -150,13 +151,17 @@ class DropIn(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write a graph to `path`, from the (rows, features) float64 input `X` to `label` and `probabilities`."""
         from naively.export.onnx import MATRIX, write_graph
-        from naively.export.terms import softmax
+        from naively.export.terms import negatives, softmax
 
         self._check_fitted()
         if not hasattr(self, "n_features_in_"):
             raise InputError("A model that was set by hand needs n_features_in_ too.")
-        scores = self._formula(Formula(Step.MATRIX, self.n_features_in_, detail=MATRIX))
-        write_graph(softmax(scores), scores, np.asarray(self.classes_), path)
+        scores = self._formula(X := Formula(Step.MATRIX, self.n_features_in_, detail=MATRIX))
+        # Infinity times 0 is NaN too.
+        probabilities = softmax(scores).unless((X * 0).if_gap(1, 0), "X has NaN or infinity")
+        if self._scores_no_negatives:
+            probabilities = probabilities.unless(negatives(X), "X has a negative value")
+        write_graph(probabilities, scores, np.asarray(self.classes_), path)
 
     def _refuse_gaps(self, values: Array) -> None:
         # A sum is finite when all its terms are, and is the cheapest way to look at them all.

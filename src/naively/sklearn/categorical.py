@@ -18,6 +18,7 @@ from naively.sklearn.parameters import AMOUNT, RULES
 class CategoricalNB(Discrete):
     """As `sklearn.naive_bayes.CategoricalNB`. A category beyond those that it learned adds no evidence."""
 
+    _scores_no_negatives = True
     _rules = RULES | {"alpha": [AMOUNT]}
 
     def __init__(
