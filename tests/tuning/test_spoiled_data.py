@@ -93,6 +93,33 @@ def test_forgetting_an_update_restores_the_tuning_even_after_others(source):
     assert judged(later, X, y)[0] > judged(before, X, y)[0] - 1.5
 
 
+def mostly_wrong_after(source, first):
+    """Rows, of which the last 700 have wrong labels; and those."""
+    X, y = source(2, first + 700)
+    y[first:] = (y[first:] + 1) % 3
+    return (X, y), (X[first:], y[first:])
+
+
+@pytest.mark.parametrize("source", [table, texts])
+def test_bad_labels_that_came_among_good_ones_leave_the_tuning(source):
+    (update, bad), test = mostly_wrong_after(source, 700), source(3, 6000)
+    before = stored(NaiveBayes().fit(*source(0, 1500)))
+    expected = stored(before).partial_fit(update[0][:700], update[1][:700])
+    model = stored(stored(stored(before).partial_fit(*update)).forget(*bad))
+    accuracy, calibration_error = judged(model, *test)
+    assert accuracy > judged(expected, *test)[0] - 1 and calibration_error < 0.04
+    assert 100 * model.estimated_accuracy_ == pytest.approx(accuracy, abs=4)
+
+
+@pytest.mark.filterwarnings("error::naively.Notice")
+def test_a_model_tuned_only_among_bad_labels_says_so_and_gives_no_estimate():
+    rows, bad = mostly_wrong_after(table, 2000)
+    model = stored(NaiveBayes(joins=False).fit(*rows))
+    assert stored(model).forget(rows[0][::3], rows[1][::3]).estimated_accuracy_ == pytest.approx(model.estimated_accuracy_)  # fmt: skip
+    with pytest.warns(naively.Notice, match="Train again"):
+        assert np.isnan(model.forget(*bad).estimated_accuracy_)
+
+
 def test_small_updates_are_followed_through_files(tmp_path):
     random = np.random.default_rng(0)
 

@@ -1,5 +1,7 @@
 """Subtracting rows from a model."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +11,7 @@ from naively.additions.addition import Addition, Data
 from naively.arrays import Array
 from naively.columns.labels import Labels, unite_classes
 from naively.columns.table import Table
-from naively.errors import InputError, listing
+from naively.errors import InputError, Notice, listing
 from naively.model.model import Model, labelled_rows
 from naively.tallies import CannotForget
 from naively.tallies.tally import remainder
@@ -21,6 +23,8 @@ from naively.tuning.sieve import revised
 
 # A share of some rows that is more than rounding.
 _SOME = 1e-9
+# Enough rows to show how often they are got wrong.
+_MOST_JUDGED = 2000
 
 
 def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> str | None:
@@ -32,19 +36,52 @@ def forget(model: Model, table: Table, labels: Any, weights: Any = None) -> str 
     if not table.n_rows:
         return None
     with model.lock.held:
-        before = model.additions
-        _forget(model, table, own_classes, batch)
+        before, lots_before = model.additions, model.lots
+        gone = _forget(model, table, own_classes, batch)
+        notes = [_undo_misleading(model, lots_before, gone, table, own_classes[batch.codes])] if lots_before else []
         # One that came with the rows goes with them.
         weighed = mean_blend(model.lots).weights
         lost = [addition for name, (addition, _) in before.items() if name in weighed and name not in model.additions]
-    if not lost:
-        return None
-    what = " and ".join(sorted({f"a {addition.name}" for addition in lost}))
-    columns = listing(dict.fromkeys(source.columns[0] for addition in lost for source in addition.sources))
-    return f"The rows could not be subtracted from {what} of {columns}, so that is gone too. Train again to regain it."
+    if lost:
+        what = " and ".join(sorted({f"a {addition.name}" for addition in lost}))
+        columns = listing(dict.fromkeys(source.columns[0] for addition in lost for source in addition.sources))
+        notes.append(
+            f"The rows could not be subtracted from {what} of {columns}, so that is gone too. Train again to regain it."
+        )
+    return " ".join(notes).strip() or None
 
 
-def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> None:
+def _undo_misleading(model: Model, before: Sequence[lots.Lot], gone: Array, table: Table, labels: Array) -> str:
+    """Part of a lot goes as a like share of its summary. If it had the bad labels, the rest keeps their pull.
+
+    `gone` is the sketch of the rows. It returns what the user should be told.
+    """
+    shares = lots.sure_shares([lot.sketch for lot in before], gone)
+    by_sketch = {lot.sketch.tobytes(): share for lot, share in zip(before, shares.tolist(), strict=True)}
+    held = [by_sketch[lot.sketch.tobytes()] for lot in model.lots]
+    rows = np.flatnonzero(np.isin(labels, model.classes))
+    if not any(held) or not len(rows):
+        return ""
+    rows = rows[:: 1 + len(rows) // _MOST_JUDGED]
+    with warnings.catch_warnings(action="ignore", category=Notice):  # some values went with the rows
+        answers = model.predictor.decide(model.predictor.probabilities(table.take(rows)))
+    errors = float(np.mean(model.classes[answers] != labels[rows]))
+    judged = [(lot, lots.is_misled(lot, share, errors, len(rows))) for lot, share in zip(model.lots, held, strict=True)]
+    if not (misled := [lot for lot, is_misled in judged if is_misled]):
+        return ""
+    model.note_change(np.inf)
+    if lots.can_stand_in([lot for lot, is_misled in judged if not is_misled], misled):
+        model.lots = tuple(lot.disregarded if is_misled else lot for lot, is_misled in judged)
+        return ""
+    model.lots = tuple(lot.without_estimate if is_misled else lot for lot, is_misled in judged)
+    return (
+        "These rows disagree with the rest. They are out of the counts, but the model was tuned on them, and has kept "
+        "no rows to be tuned on again. Train again for sound probabilities and an estimate of accuracy."
+    )
+
+
+def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> Array:
+    """It returns the sketch of the rows, if the model is tuned."""
     if len(unite_classes(model.classes, own_classes)) > len(model.classes):
         raise InputError(
             f"Cannot forget these rows: the model never learned {listing(np.setdiff1d(own_classes, model.classes))}."
@@ -70,13 +107,15 @@ def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> No
     if isinstance(settings.priors, tuple):
         settings = replace(settings, priors=dict(zip(model.classes.tolist(), settings.priors, strict=True)))
     settings.prior(model.classes[is_kept], class_weights[is_kept])
+    offered = Sample.of(data, batch, model.classes) if settings.tune else Sample.empty(len(places))
     if settings.tune:
-        _forget_in_tuning(model, Sample.of(data, batch, model.classes), places)
+        _forget_in_tuning(model, offered, places)
     model.tallies = tallies if is_kept.all() else [tally.with_classes(places, int(is_kept.sum())) for tally in tallies]
     model.settings, model.classes, model.class_weights = settings, model.classes[is_kept], class_weights[is_kept]
     # Additions are made from the sample, and would hold the rows until the next tuning.
     can_wait = is_kept.all() and not (model.tuning and model.tuning.additions)
     model.note_change(batch.totals.sum() if can_wait else np.inf)
+    return offered.sketch
 
 
 def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:

@@ -1,5 +1,6 @@
 """What a stored model keeps of the rows that it was tuned on: a summary for each lot that was learned between saves."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -18,6 +19,12 @@ MOST_LOTS = 8
 _LEAST_LEFT = 1e-6
 # Rows are taken to have been learned before if so many were, and the sketches show it by so many standard errors.
 _LEAST_OVERLAP, _SURE = 0.2, 4
+# In standard errors: when part of a lot is among some rows, and when they are got wrong more often than it.
+_SURE_OF_PART = 3
+# Rows misled a lot if they are wrong so much more often than it, and that makes up this share of its errors.
+_LEAST_EXCESS, _MISLEADING = 0.15, 0.1
+# Other lots can stand in for a misled one if they have so many rows, or this share of its own.
+_ENOUGH_ROWS, _ENOUGH_SHARE = 1000, 0.25
 # A lot is outgrown as the model becomes so many times as large, unless the model had so many rows already.
 _GROWTH, _SMALL_MODEL = (2, 12), (500, 5000)
 
@@ -42,6 +49,15 @@ class Lot:
     @property
     def unshared(self) -> Self:
         return replace(self, summary=self.spare or self.summary, spare=None)
+
+    @property
+    def disregarded(self) -> Self:
+        """With no say in the tuning. The sketch stays, so that its rows are still told from other lots'."""
+        return replace(self, summary=Laplace(Quadratic.flat()), spare=None, blend=Blend())
+
+    @property
+    def without_estimate(self) -> Self:
+        return self.changed(lambda summary: replace(summary, accuracy=None))
 
     def changed(self, change: Callable[[Laplace], Laplace]) -> Self:
         return replace(self, summary=change(self.summary), spare=self.spare and change(self.spare))
@@ -74,6 +90,28 @@ def shares_among(sketches: Sequence[Array], sketch: Array) -> Array:
     """How much of each of some sets of rows another set holds. It is exact where that is made of whole sets."""
     shares: Array = np.linalg.lstsq(np.column_stack(sketches), sketch)[0]
     return shares
+
+
+def sure_shares(sketches: Sequence[Array], sketch: Array) -> Array:
+    """The same, with 0 for those that may be the sketches' noise."""
+    sets, shares = np.column_stack(sketches), shares_among(sketches, sketch)
+    noise = np.linalg.norm(sketch - sets @ shares) / np.sqrt(len(sketch))
+    return np.where(shares * np.linalg.norm(sets, axis=0) > _SURE_OF_PART * noise, shares, 0)
+
+
+def is_misled(lot: Lot, share: float, errors: float, n_rows: int) -> bool:
+    """Whether a share of its rows, of which so many are got wrong, caused far more than that share of its errors."""
+    if lot.summary.accuracy is None:
+        return False
+    usual = max(1 - lot.summary.accuracy - lot.blend.gain, 0)
+    # The standard error of a share of n rows is at most a half over the root of n.
+    least = max(_LEAST_EXCESS, _SURE_OF_PART / 2 / math.sqrt(n_rows))
+    return errors - usual > least and share * (errors - usual) > _MISLEADING * usual
+
+
+def can_stand_in(others: Sequence[Lot], misled: Sequence[Lot]) -> bool:
+    """Weights from bad labels are timid, but still better than those from very few rows or none."""
+    return pooled(others).scored >= min(_ENOUGH_ROWS, _ENOUGH_SHARE * pooled(misled).scored)
 
 
 def without(lots: Sequence[Lot], shares: Array) -> tuple[Lot, ...]:
