@@ -176,6 +176,13 @@ def test_a_stored_correction_goes_with_any_of_its_rows():
     assert model.estimated_accuracy_ == pytest.approx(singles.estimated_accuracy_, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore::naively.Notice")
+def test_no_one_row_is_forgotten_from_the_counts_alone():
+    """Some of these fall in a sum of the sketch that is 0, and so seem to be no part of the lot."""
+    (X, y), model = texts(0), stored(fitted(texts))
+    assert not any(added(stored(model).forget(X[row : row + 1], y[row : row + 1])) for row in range(25))
+
+
 @every_source
 def test_a_stored_model_takes_a_new_class(source):
     X, y = source(0)

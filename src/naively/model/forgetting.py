@@ -21,8 +21,6 @@ from naively.tuning.lots import mean_blend
 from naively.tuning.sample import Sample
 from naively.tuning.sieve import revised
 
-# A share of some rows that is more than rounding.
-_SOME = 1e-9
 # Enough rows to show how often they are got wrong.
 _MOST_JUDGED = 2000
 
@@ -121,16 +119,14 @@ def _forget(model: Model, table: Table, own_classes: Array, batch: Labels) -> Ar
 def _forget_in_tuning(model: Model, gone: Sample, places: Array) -> None:
     """`places` has each class's new place, or -1."""
     sample = model.sample or Sample.empty(len(places))
-    shares = lots.shares_among([sample.sketch, *(lot.sketch for lot in model.lots)], gone.sketch)
-    if len(sample) and (not model.lots or abs(shares[0]) > _SOME):
+    sketches = [sample.sketch, *(lot.sketch for lot in model.lots)]
+    shares, may_hold = lots.shares_among(sketches, gone.sketch), lots.may_hold(sketches, gone.sketch)
+    if len(sample) and may_hold[0]:
         sample = Sample.joined([sample, gone], signs=(1.0, -1.0))
     model.sample = sample.with_classes(places, int((places >= 0).sum()))
     # An addition that is no count was fitted to the first lot that weighs it.
-    is_touched = {
-        name: abs(share) > _SOME
-        for lot, share in zip(model.lots[::-1], shares[:0:-1], strict=True)
-        for name in lot.blend.weights
-    }
+    latest_first = zip(model.lots[::-1], may_hold[:0:-1], strict=True)
+    is_touched = {name: may for lot, may in latest_first for name in lot.blend.weights}
 
     def without_rows(addition: Addition, data: Data, labels: Labels) -> Addition | None:
         return addition.without_rows(data, labels) if addition.is_counted or is_touched.get(addition.id) else addition

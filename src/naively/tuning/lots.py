@@ -17,6 +17,7 @@ from naively.tuning.quadratic import Quadratic
 MOST_LOTS = 8
 # A lot of which less is left than this is gone.
 _LEAST_LEFT = 1e-6
+_ROUNDING = 1e-9
 # Rows are taken to have been learned before if so many were, and the sketches show it by so many standard errors.
 _LEAST_OVERLAP, _SURE = 0.2, 4
 # In standard errors: when part of a lot is among some rows, and when they are got wrong more often than it.
@@ -92,8 +93,15 @@ def shares_among(sketches: Sequence[Array], sketch: Array) -> Array:
     return shares
 
 
+def may_hold(sketches: Sequence[Array], sketch: Array) -> Array:
+    """Which sets may have some of its rows. Unless it is made of whole sets, a share can be 0 by chance."""
+    sets, shares = np.column_stack(sketches), shares_among(sketches, sketch)
+    is_made_of_them = np.linalg.norm(sketch - sets @ shares) < _ROUNDING * np.linalg.norm(sketch)
+    return np.abs(shares) > _ROUNDING if is_made_of_them else np.ones(len(shares), bool)
+
+
 def sure_shares(sketches: Sequence[Array], sketch: Array) -> Array:
-    """The same, with 0 for those that may be the sketches' noise."""
+    """As `shares_among`, with 0 for those that may be the sketches' noise."""
     sets, shares = np.column_stack(sketches), shares_among(sketches, sketch)
     noise = np.linalg.norm(sketch - sets @ shares) / np.sqrt(len(sketch))
     return np.where(shares * np.linalg.norm(sets, axis=0) > _SURE_OF_PART * noise, shares, 0)
