@@ -171,9 +171,22 @@ def test_a_stored_model_learns_new_labels_merges_and_forgets_without_trace(tmp_p
         assert tagger.score(new, truth) > 0.93 and tagger.score(*tickets(3, 60, ["zebra", "pin"])) > 0.9
     assert b"zebra" in path.read_bytes()
     with pytest.warns(Notice, match="correction"):
-        naively.load(path).forget(extra, more).save(path)
+        naively.load(path).forget(extra[:30], more[:30]).save(path)
+    naively.load(path).forget(extra[30:], more[30:]).save(path)
     assert b"zebra" not in path.read_bytes() and b"ebra" not in path.read_bytes()
     assert naively.load(path).score(new, truth) > 0.9
+
+
+@pytest.mark.filterwarnings("error::naively.Notice")
+def test_forgetting_a_whole_stored_update_restores_the_model(tmp_path):
+    path, (new, _), (frame, labels) = tmp_path / "tagger.naively", tickets(1), tickets(2, 200)
+    MultiLabelNaiveBayes().fit(*tickets(0)).save(path)
+    for seed in range(3, 8):
+        naively.load(path).partial_fit(*tickets(seed, 20)).save(path)
+    expected = naively.load(path).predict_proba(new)
+    naively.load(path).partial_fit(frame, labels[::-1]).save(path)
+    # The oldest tunings have been pooled meanwhile.
+    assert np.abs(naively.load(path).forget(frame, labels[::-1]).predict_proba(new) - expected).mean() < 0.001
 
 
 @pytest.mark.parametrize("given", [["nothing"], [], ["card", "fee", "loan", "pin"]])

@@ -27,8 +27,10 @@ from naively.tallies.by_label import of_label, two_classes
 from naively.tallies.tally import remainder
 from naively.tuning.features import room_to_score
 from naively.tuning.ids import part_id
+from naively.tuning.labels.lots import LabelLot, among, mean_tuning, without
 from naively.tuning.labels.state import BIASES, LabelTuning
 from naively.tuning.labels.tuner import LABELS, tune_labels
+from naively.tuning.lots import may_hold, shares_among
 from naively.tuning.sample import Room, Sample
 
 # The most (row, label) pairs of a sample, each of which has a held-out score for every feature.
@@ -38,11 +40,13 @@ _ROUNDING = 1e-9
 
 @dataclass
 class Tagger(Model):
-    """`kept` is the tuning of the rows that were learned before the sample began."""
+    """`kept` has the tunings of the rows that were learned before the sample began."""
 
-    kept: LabelTuning | None = None
+    kept: tuple[LabelLot, ...] = ()
     # What stands between the labels of a cell in the files that it learned from.
     separator: str | None = None
+    # Those, and that of the sample; and their mean.
+    _tuned_lots: tuple[LabelLot, ...] = ()
     _tuning: LabelTuning | None = None
     _predictor: LabelPredictor | None = None
 
@@ -54,8 +58,13 @@ class Tagger(Model):
     def __getstate__(self) -> dict[str, Any]:
         """Without the sample, since a stored model never holds training rows."""
         with self.lock.held:
-            tuning = self.label_tuning(is_final=True) if self.tallies else None
-            return vars(self.copy()) | {"samples": (), "kept": tuning, "_predictor": None}
+            kept = self.lots_to_store() if self.tallies else ()
+            return vars(self.copy()) | {"samples": (), "kept": kept, "_predictor": None}
+
+    def lots_to_store(self) -> tuple[LabelLot, ...]:
+        with self.lock.held:
+            self.label_tuning(is_final=True)
+            return self._tuned_lots
 
     def snapshot(self) -> NoReturn:
         raise InputError(
@@ -105,14 +114,21 @@ class Tagger(Model):
             is_kept = (class_weights > 0) | (self.class_weights == 0)
             self.class_weights, self.tallies = class_weights, tallies
             self._move(self.classes[is_kept], np.where(is_kept, np.cumsum(is_kept) - 1, -1))
-            if self.sample is not None:
-                self.sample = Sample.joined([self.sample, gone], signs=(1.0, -1.0))
             self.note_change(np.inf)
-            if self.kept is None:
-                return None
-            was_corrected, self.kept = self.kept.corrections, LabelTuning.mean([self.kept.uncorrected()], self.classes)
+            is_correction_lost = self.settings.tune and self._forget_in_tuning(gone)
         lost = "The rows could not be subtracted from the correction of the words' weights, so that is gone too."
-        return f"{lost} Train again to regain it." if was_corrected else None
+        return f"{lost} Train again to regain it." if is_correction_lost else None
+
+    def _forget_in_tuning(self, gone: Sample) -> bool:
+        """Whether rows that stay have lost their correction."""
+        sample = self.sample or Sample.empty(1)
+        sketches = [sample.sketch, *(lot.sketch for lot in self.kept)]
+        shares, are_touched = shares_among(sketches, gone.sketch), may_hold(sketches, gone.sketch)
+        if len(sample) and are_touched[0]:
+            self.sample = Sample.joined([sample, gone], signs=(1.0, -1.0))
+        kept, is_lost = without(self.kept, shares[1:], are_touched[1:])
+        self.kept = among(kept, self.classes)
+        return is_lost
 
     def _without(self, totals: Array, counted: Sequence[Tally]) -> tuple[Array, list[Tally]]:
         try:
@@ -135,7 +151,9 @@ class Tagger(Model):
 
     def rename_classes(self, names: Sequence[str]) -> None:
         """Only for a model that has no sample, as one from a file."""
-        self.kept = self.kept and replace(self.kept, classes=np.array(names, object))
+        self.kept = tuple(
+            lot._replace(tuning=replace(lot.tuning, classes=np.array(names, object))) for lot in self.kept
+        )
         super().rename_classes(names)
         self.note_change(np.inf)
 
@@ -158,14 +176,13 @@ class Tagger(Model):
             is_stale = self._has_changed_much(0 if is_final else self.row_weight)
             has_grown = tuning is None or len(tuning.classes) != len(self.classes)
             if tuning is None or is_stale or has_grown or (self.changed and self._lacks_parts(tuning)):
-                tunings = [self.kept] if self.kept else []
+                lots = list(self.kept)
                 if sample := self.sample:
                     learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                    tunings.append(
-                        tune_labels(*learned, sample.within(self.room), corrects=self.settings.joins is not False)
-                    )
-                is_whole = len(tunings) == 1 and np.array_equal(tunings[0].classes, self.classes)
-                self._tuning = tunings[0] if is_whole else LabelTuning.mean(tunings, self.classes)
+                    fresh = tune_labels(*learned, sample.within(self.room), corrects=self.settings.joins is not False)
+                    lots.append(LabelLot(fresh, sample.sketch))
+                self._tuned_lots = among(lots, self.classes)
+                self._tuning = mean_tuning(self._tuned_lots, self.classes)
                 self.changed, self._predictor = 0.0, None
             return self._tuning
 
@@ -244,8 +261,8 @@ def merge(models: Sequence[Model]) -> Model:
     copies = [tagger.copy() for tagger in taggers]
     for copy in copies:
         copy.widen(classes)
-    kept = [tagger.kept for tagger in taggers if tagger.kept]
+    kept = among([lot for tagger in taggers for lot in tagger.kept], classes)
     separator = next(filter(None, (tagger.separator for tagger in taggers)), None)
-    merged = Tagger(**vars(merging.merge(copies)), kept=LabelTuning.mean(kept, classes) if kept else None)
+    merged = Tagger(**vars(merging.merge(copies)), kept=kept)
     merged.separator = separator
     return merged

@@ -19,12 +19,17 @@ from naively.storage.tuning_layout import in_range, rebuild_chosen
 from naively.tallies import Counts
 from naively.tallies.tally import require, stored_counts
 from naively.tuning.ids import part_id
+from naively.tuning.labels.lots import LabelLot
 from naively.tuning.labels.state import BIASES, LabelTuning
+from naively.tuning.sample import SKETCH_SIZE
 
 
 def describe_labels(model: Tagger) -> dict[str, Any]:
-    tuning = model.label_tuning(is_final=True)
-    return {"separator": model.separator, "tuning": tuning and _describe_tuning(tuning, model)}
+    lots = [
+        _describe_tuning(tuning, model) | {"sketch": sketch, "left": left}
+        for tuning, sketch, left in model.lots_to_store()
+    ]
+    return {"separator": model.separator, "tuning": lots[0] if lots else None, "updates": lots[1:]}
 
 
 def _describe_tuning(tuning: LabelTuning, model: Tagger) -> dict[str, Any]:
@@ -48,8 +53,14 @@ def rebuild_labels(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> Tag
     require(np.array_equal(with_every_row(tagger.labels), model.classes), "the labels are not valid")
     require(model.class_weights[EVERY_ROW] > 0, "there are no rows")
     if model.settings.tune:
-        tagger.kept = _rebuild_tuning(stored["tuning"], model, fetch)
+        lots = [stored["tuning"], *stored.get("updates", ())]
+        tagger.kept = tuple(_rebuild_lot(lot, model, fetch) for lot in lots)
     return tagger
+
+
+def _rebuild_lot(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> LabelLot:
+    sketch = in_range(fetch(stored["sketch"]), SKETCH_SIZE) if "sketch" in stored else np.zeros(SKETCH_SIZE)
+    return LabelLot(_rebuild_tuning(stored, model, fetch), sketch, float(in_range(stored.get("left", 1), 1)[0]))
 
 
 def _rebuild_tuning(stored: Mapping[str, Any], model: Model, fetch: Fetch) -> LabelTuning:
