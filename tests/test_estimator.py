@@ -145,9 +145,20 @@ def test_a_slip_in_a_key_is_pointed_out():
         model.predict([{"outlook": "sunny", "humidty": "high"}])
 
 
-def test_labels_that_were_left_among_the_columns_are_pointed_out():
+@pytest.mark.parametrize("front", [lambda frame: frame, lambda frame: pl.DataFrame(frame.to_dict("list"))])
+def test_labels_that_were_left_among_the_columns_are_set_aside(front):
+    frame, X = front(TENNIS[[*WEATHER, "play"]]), TENNIS[WEATHER]
+    with pytest.warns(naively.Notice, match='answers of y in "play"'):
+        model, judged = NaiveBayes().fit(frame, frame["play"]), NaiveBayes().cross_validate(frame, frame["play"])
+    assert model.predict_proba(X) == pytest.approx(NaiveBayes().fit(X, TENNIS.play).predict_proba(X))
+    assert judged.to_dict()["log_loss"] == pytest.approx(
+        NaiveBayes().cross_validate(X, TENNIS.play).to_dict()["log_loss"]
+    )
+
+
+def test_a_column_that_is_only_named_like_the_labels_is_pointed_out():
     with pytest.warns(naively.Notice, match="also the name of y"):
-        NaiveBayes().fit(TENNIS, TENNIS.play)
+        NaiveBayes().fit(TENNIS, TENNIS.play[::-1])
 
 
 @pytest.mark.filterwarnings("ignore:A column-vector")

@@ -27,6 +27,7 @@ from naively.columns.table import Table
 from naively.display import ByRow
 from naively.errors import InputError, Notice
 from naively.model import forgetting, tagger
+from naively.model.answers import set_answers_aside
 from naively.model.model import Model
 from naively.model.notes import notes_on, notes_on_leaks
 from naively.model.settings import Settings
@@ -157,7 +158,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         batches = [Examples(table, classes[codes], weights)]
         dealer = folds_for(folds, _name_or_values(group), _name_or_values(time))
         dealer.survey(batches)
-        blank = Model(self._settings())
+        if note := set_answers_aside(blank := Model(self._settings()), table, y):
+            warnings.warn(note, Notice, stacklevel=2)
         found: Evaluation = cross_validate(blank, lambda: batches, dealer, mistakes=mistakes, positive=positive)
         return found
 
@@ -316,8 +318,10 @@ def _learn(model: Model, table: Table, y: Any, weights: Any, classes: Any) -> No
     if model.target is None and isinstance(name := getattr(y, "name", None), str) and name:
         model.target = name
     schema_before, classes_before = model.schema, model.classes
+    if note := set_answers_aside(model, table, y):
+        warnings.warn(note, Notice, stacklevel=3)
     model.learn(table, y, weights, classes)
-    if not model.schema.names:
+    if not len(model.classes):
         raise InputError("Every sample_weight is zero, which leaves nothing to learn from.")
     for note in notes_on(model, table.origin, schema_before, classes_before):
         warnings.warn(note, Notice, stacklevel=3)

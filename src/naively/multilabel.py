@@ -16,6 +16,7 @@ from naively.arrays import Array
 from naively.columns.containers import as_table
 from naively.display import ByRow
 from naively.errors import InputError, Notice
+from naively.model.answers import set_answers_aside
 from naively.model.notes import notes_on
 from naively.model.settings import Settings
 from naively.model.tagger import Tagger
@@ -140,8 +141,10 @@ def _learn(model: Tagger, X: Any, y: Any, weights: Any) -> None:
     table, before = as_table(X), (model.schema, model.classes)
     if model.target is None and isinstance(name := getattr(y, "name", None), str) and name:
         model.target = name
+    if note := set_answers_aside(model, table, y):
+        warnings.warn(note, Notice, stacklevel=3)
     model.learn(table, y, weights)
-    if not model.schema.names:
+    if not model.schema.names or not len(model.classes):
         raise InputError("There is nothing to learn from: X has no rows or no columns, or every weight is zero.")
     for note in notes_on(model, table.origin, *before):
         warnings.warn(note, Notice, stacklevel=3)
