@@ -80,3 +80,11 @@ def test_a_matrix_of_counts_and_a_lone_text(tune):
     assert model.drift(same)["shift"][0] < 0.02 and model.drift(other)["shift"][0] > 0.5
     model = NaiveBayes(tune=tune).fit(pd.Series(["win a prize", "lunch at noon"], name="subject"), [1, 0])
     assert model.drift(["win lunch today again"]).values.tolist() == [["subject", 0.5, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("options", [{"tune": False}, {"columns": "gaussian"}])
+def test_weights_that_sum_to_one_do_not_hide_a_shift(options):
+    old, new = orders(0, 3000)[["price"]], orders(1, 3000)[["price"]]
+    model = NaiveBayes(**options).fit(old, np.arange(3000) % 2, np.full(3000, 1 / 3000))
+    assert model.drift(new)["shift"][0] == 0
+    assert model.drift(new + 1)["shift"][0] == pytest.approx(2 * stats.norm.cdf(0.5) - 1, abs=0.03)

@@ -17,6 +17,7 @@ from naively.errors import InputError
 from naively.families.blended import BlendedCodes
 from naively.families.working import Values
 from naively.model.snapshot import Learned, Snapshot
+from naively.tuning.lots import pooled
 
 FIELDS = ("column", "unseen", "missing", "missing_in_training", "shift")
 _GAP, _UNSEEN = -2, -1
@@ -24,6 +25,8 @@ _GAP, _UNSEEN = -2, -1
 _MOST_LISTED = 60
 # Beyond these, two sums of the same numbers differ by rounding.
 _DIGITS = 12
+# Weights that were scaled to a small sum are taken to be those of so many rows.
+_ROWS_IF_UNKNOWN = 1000
 # Words come in bursts; far more so where every repeat counts than where each counts once a row.
 _BURST, _BURST_ONCE = 8, 1.5
 
@@ -132,13 +135,20 @@ class _Means:
             yield _Finding(name, rows, shift_of_means(differences[0, at], variances[0, at], rows))
 
 
+def _row_weight(snapshot: Snapshot) -> float:
+    """Noise depends on the number of rows, whatever they weigh. Only tuning keeps what a row weighs."""
+    if snapshot.tuning:
+        return pooled(snapshot.tuning.lots).unit
+    weights = snapshot.class_weights
+    return min(1.0, float(weights.sum()) / _ROWS_IF_UNKNOWN) if (weights % 1).any() else 1.0
+
+
 class Drift:
     """How the rows that are added differ from those that the model learned."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._header = snapshot.predictor.header
-        # Noise depends on the number of rows, whatever they weigh. Tuning knows what a row weighs.
-        unit = next((part.family.unit for part in snapshot.parts if hasattr(part.family, "unit")), 1.0)
+        unit = _row_weight(snapshot)
         self._old_rows, self._new_rows = snapshot.class_weights.sum() / unit, 0
         self._watched: dict[Source, _Keys | _Tokens | _Means] = {}
         for part in snapshot.parts:
