@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from tagged import tickets
@@ -37,6 +38,9 @@ def write(name, seed=0, joined=None, rows=200):
         ("data.csv", " ".join, "space"),
         ("data.csv", str, ","),
         ("data.csv", json.dumps, ","),
+        ("data.csv", str, None),
+        ("data.csv", lambda own: json.dumps(own, separators=",:"), None),
+        ("data.csv", lambda own: str(np.array(own)), None),
     ],
 )
 def test_every_way_to_list_labels_gives_the_model_that_python_does(run, name, joined, separator):
@@ -53,7 +57,7 @@ def test_fasttext_lines_from_stdin(run):
     assert "7 labels, any number a row, from 201 rows" in run("train", "-", stdin=Path("data.txt").read_text()).stderr
 
 
-@pytest.mark.parametrize(("joined", "cure"), [(",".join, '","'), ("|".join, '"|"'), (str, '","'), (" ".join, "space")])
+@pytest.mark.parametrize(("joined", "cure"), [(",".join, '","'), ("|".join, '"|"'), (" ".join, "space")])
 def test_joined_labels_are_not_made_classes_without_a_word(run, joined, cure):
     write("data.csv", joined=joined)
     assert f"7 labels, several a row, give --label-separator {cure}" in run("train", "data.csv", "--no-tune").stderr

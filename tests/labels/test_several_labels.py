@@ -306,3 +306,17 @@ def test_bank_intents(corpora):
     tagger = MultiLabelNaiveBayes().fit(train.text, train.labels)
     has, given = (as_matrix(sets, tagger.classes_) for sets in (test.labels, tagger.predict(test.text)))
     assert metrics.f1_score(has, given, average="micro") >= 0.88
+
+
+@pytest.mark.parametrize("y", [[[0, 1], [1, 0], [1, 1]], pd.DataFrame({"a": [0, 1, None]}, dtype="Int64").assign(b=1)])
+def test_what_is_no_proper_matrix_of_labels_is_refused(y):
+    with pytest.raises(InputError, match="0 and 1"):
+        MultiLabelNaiveBayes().fit(["a", "b", "c"], y)
+
+
+def test_labels_that_were_left_among_the_columns_are_set_aside():
+    frame, labels = tickets(0)
+    y = pd.DataFrame(as_matrix(labels, names := sorted(set().union(*labels))), columns=names)
+    expected = MultiLabelNaiveBayes(tune=False).fit(frame, labels).predict_proba(frame)
+    with pytest.warns(Notice, match="answers of y"):
+        assert MultiLabelNaiveBayes(tune=False).fit(frame.join(y), y).predict_proba(frame) == pytest.approx(expected)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import scipy
 
 from naively.arrays import Array, frozen
-from naively.columns.cells import single_array
+from naively.columns.cells import is_missing, single_array
 from naively.columns.labels import Labels, check_weights, encode_labels, unite_classes
 from naively.columns.spans import Spans
 from naively.columns.table import Table
@@ -131,7 +131,7 @@ def _from_lists(given: Any) -> tuple[Array, Array, Array, int]:
             f"y has None or NaN among the labels of row {rows[lists.flatten().is_null().index(True).as_py()]}."
         )
     labels, codes = encode_labels(lists.flatten())
-    if set(labels.tolist()) == {0, 1} and sizes.min() == sizes.max() > len(labels):
+    if set(labels.tolist()) == {0, 1} and sizes.min() == sizes.max() >= len(labels):
         raise InputError(f"y has lists of 0 and 1, which would be read as two labels. {_HOW}")
     return labels, rows, codes, len(lists)
 
@@ -152,7 +152,9 @@ def _as_lists(given: Any) -> Any:
 def _from_matrix(given: Any) -> tuple[Array, Array, Array, int]:
     """As `_from_lists`. The labels are the names of the columns, or else their places."""
     matrix: Any = given if scipy.sparse.issparse(given) else np.asarray(given)
-    if not np.isin(matrix.tocoo().data if scipy.sparse.issparse(matrix) else matrix, (0, 1)).all():
+    values = matrix.tocoo().data if scipy.sparse.issparse(matrix) else matrix
+    has_gaps = values.dtype == object and any(map(is_missing, values.flat))
+    if has_gaps or not np.isin(values, (0, 1)).all():
         raise InputError(f"y is a matrix that holds more than 0 and 1. {_HOW}")
     names = getattr(given, "column_names", None) or getattr(given, "columns", range(matrix.shape[1]))
     labels, places = encode_labels(list(names))

@@ -27,7 +27,7 @@ from naively.readers.data_file import Batch, expand, read_batches
 from naively.readers.lines import MOST_COLUMNS
 from naively.readers.request import Request
 from naively.scoring.encoders import Categories
-from naively.workflows.label_lists import SeveralLabels, note_on_joined, split_labels
+from naively.workflows.label_lists import SeveralLabels, are_written_lists, note_on_joined, split_labels
 from naively.workflows.spellings import Spellings
 
 # A batch is scored for every class at once.
@@ -135,7 +135,9 @@ class Reader:
         table, model = batch.table, self._model
         is_listed = target in batch.raw.column_names and pa.types.is_nested(batch.raw.column(target).type)
         if not isinstance(model, Tagger):
-            if is_listed or self.request.label_separator:
+            # A model that has learned such cells as its classes goes on with them.
+            is_written = not is_listed and not len(model.classes) and are_written_lists(table.column(target))
+            if is_listed or is_written or self.request.label_separator:
                 raise SeveralLabels(
                     f'{table.origin.name} has several labels a row in "{target}", but the model gives one class. '
                     "Keep one for each row, or train a new model on these."

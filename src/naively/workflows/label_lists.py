@@ -24,6 +24,10 @@ Result = TypeVar("Result")
 
 # A list as Python or JSON writes it, which is how one reaches a CSV file.
 _BRACKETS, _QUOTES = r"(?s)^\s*\[(.*)\]\s*$", r"""(?s)^(?:'(.*)'|"(.*)")$"""
+_QUOTED = r"""(?:'[^']*'|"[^"]*")"""
+# NumPy leaves out the commas. Without quotes it may be a range, such as [0, 10].
+_WRITTEN_LIST = rf"^\[\s*(?:{_QUOTED}(?:,?\s*{_QUOTED})*)?\s*\]$"
+_BETWEEN_QUOTED = r"""['"],?\s+['"]|['"],['"]"""
 # Each with the fewest classes that make it suspect. Names of classes often have a space, a slash or a dash.
 _SEPARATORS = {"|": 3, ",": 3, ";": 3, "+": 10, "&": 10, "/": 30, ":": 30, " ": 30}
 # Labels look joined if this share of their parts are also met elsewhere.
@@ -46,11 +50,20 @@ def with_new_model(
         return job(Tagger(settings, target=target or "label", separator=request.label_separator), request)
 
 
+def are_written_lists(cells: pa.Array) -> bool:
+    """Whether each is a list of strings, as pandas saves one in CSV."""
+    is_bracketed = is_string(cells.type) and pc.all(pc.starts_with(cells, "[")).as_py()
+    return bool(is_bracketed and pc.all(pc.match_substring_regex(cells, _WRITTEN_LIST)).as_py())
+
+
 def split_labels(cells: pa.Array, separator: str | None, target: Name) -> tuple[Array, pa.Array]:
     """How many labels each row has, and all of them as strings. A cell that is missing has none."""
     if not pa.types.is_nested(cells.type):
         cells = spelled(cells).cast(pa.large_string())
-        if separator:
+        if are_written_lists(cells):
+            inner = pc.replace_substring_regex(cells, r"""^\[\s*['"]?|['"]?\s*\]$""", "")
+            cells = pc.split_pattern_regex(inner, _BETWEEN_QUOTED)
+        elif separator:
             cells = pc.split_pattern(pc.replace_substring_regex(cells, _BRACKETS, r"\1"), separator)
         else:
             cells = pa.LargeListArray.from_arrays(np.arange(len(cells) + 1), cells)
