@@ -139,7 +139,7 @@ def _are_dates(values: Array, name: Name) -> bool:
     """As 20230501 is, or in milliseconds since 1970."""
     is_named = _named_like_date(name)
     # Nearly every other column is ruled out by its first rows.
-    if not is_named and (values[:FEWEST_FOR_ID].astype(np.float64) % MILLISECONDS_A_SECOND > 0).any():
+    if not is_named and any(value % MILLISECONDS_A_SECOND > 0 for value in values[:FEWEST_FOR_ID].tolist()):
         return False
     present = (numbers := values.astype(np.float64))[~np.isnan(numbers)]
     if is_named and len(present) and are_compact_dates(present).all():

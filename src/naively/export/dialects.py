@@ -58,7 +58,8 @@ DATABASES = {
         # To the model, 20230501 is no count of seconds, and digits as text are no Julian day.
         date="CASE WHEN TYPEOF(x) = 'text' AND x LIKE '____-%' "
         "THEN ROUND((JULIANDAY(x) - JULIANDAY('1970-01-01')) * 86400000) / 1000 "
-        "WHEN CAST(x AS REAL) = x AND NOT CAST(x AS REAL) BETWEEN 18000101 AND 21991231 THEN CAST(x AS REAL) END",
+        "WHEN CAST(x AS REAL) BETWEEN 18000101 AND 21991231 AND x % 100 BETWEEN 1 AND 31 AND x % 10000 <= 1231 "
+        "THEN NULL WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) END",
         is_fraction="TYPEOF(x) = 'real'",
         spellings={"true": "1", "false": "0"},
         # It finds a place in a blob at once, but in a text by counting. A database in UTF-16 has two bytes a digit.
