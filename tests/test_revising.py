@@ -173,7 +173,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_model(cluster, tmp_path):
 
 def test_train_on_a_scheduler(cluster, run, examples):
     frame = pd.read_csv(examples / "tickets.csv")
-    frame[:40].to_csv("a.csv", index=False)
+    frame[:40].drop(columns="plan").to_csv("a.csv", index=False)
     frame[40:].to_csv("b.csv", index=False)
     for data in (["a.csv", "b.csv"], [examples / "tickets.csv"]):
         run("train", *data, "--target", "team", "--no-tune", "-o", "far", "--scheduler", cluster.scheduler_address)

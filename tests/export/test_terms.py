@@ -6,6 +6,7 @@ from contextlib import closing
 from decimal import Decimal
 from functools import cache
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -183,3 +184,12 @@ def test_what_sqlite_cannot_read_gets_no_answer(known, read, unread):
         database.execute("CREATE TABLE t (v)").executemany("INSERT INTO t VALUES (?)", zip(read + unread))
         rows = database.execute(telling(known).to_sql("t", "sqlite")).fetchall()
     assert [row.count(None) for row in rows] == [0] * len(read) + [3] * len(unread)
+
+
+@pytest.mark.parametrize("known", [["Yes", "No"], ["t", "f"], ["9:30", "14:00"]])
+def test_categories_that_duckdb_loads_as_another_type(known, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("\n".join(["v", *known]))
+    with duckdb.connect() as database:
+        database.read_csv(path, header=True).create("loaded")
+        rows = database.execute((model := telling(known)).to_sql("loaded")).fetchall()
+    assert np.array([row[1:] for row in rows]) == pytest.approx(model.predict_proba({"v": known}))

@@ -1,5 +1,6 @@
 """Each step of a formula as SQL expressions, one for each of its columns."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any, TypeAlias
@@ -27,6 +28,7 @@ _FARTHEST = 1e300
 _SCORE_FORMAT = ".12g"
 _OPERATORS = {Step.SUBTRACT: exp.Sub, Step.MULTIPLY: exp.Mul}
 _FUNCTIONS = {Step.FLOOR: exp.Floor, Step.ABS: exp.Abs, Step.LOG: exp.Ln, Step.EXP: exp.Exp}
+_TRUTHS = dict.fromkeys(["yes", "y", "t"], "true") | dict.fromkeys(["no", "n", "f"], "false")
 _WITHOUT_ZEROS = "CASE WHEN y AND x LIKE '%.%' AND NOT x LIKE '%e%' THEN RTRIM(RTRIM(x, '0'), '.') ELSE x END"
 _DIGITS = (
     "LTRIM(CASE WHEN x LIKE '_%.%0' AND RTRIM(x, '0') LIKE '%.' "
@@ -93,6 +95,11 @@ def _bin(value: Sql, edges: Array, first: int, stop: int) -> Sql:
         test = is_known if start == 1 else exp.GTE(this=value, expression=double(edges[start - 1]))
         branches.append((test, _bin(value, edges, start, min(start + size, stop))))
     return case(branches, _bin(value, edges, first, first + size))
+
+
+def _as_typed(form: str) -> str:
+    """How a database writes this value, if it was loaded as a boolean or a time of day, as DuckDB loads CSV."""
+    return f"{form:0>5}:00" if re.fullmatch(r"\d\d?:\d\d", form) else _TRUTHS.get(form, form)
 
 
 _parsed = cache(sqlglot.parse_one)
@@ -179,7 +186,7 @@ class CellWriter:
         def among(codes: Mapping[str, int], subject: Sql, otherwise: Sql) -> Sql:
             return case([(text(form), integer(code)) for form, code in codes.items()], otherwise, subject)
 
-        loose = codebook.loose
+        loose = {_as_typed(form): code for form, code in codebook.loose.items()} | codebook.loose
         digits = {own: loose[usual] for usual, own in database.spellings.items() if usual in loose}
         digits |= {form: code for form, code in loose.items() if form.isascii() and form.isdigit()}
         code = among(dict.fromkeys(BLANKS, BLANK), trimmed, integer(UNSEEN))
