@@ -122,6 +122,12 @@ def test_a_column_that_may_have_been_renamed_is_not_taken_for_gaps(run):
     assert '3.csv has no column "amount"' in run("predict", "1.naively", "d/1.csv", "3.csv", fails=True).stderr
 
 
+def test_a_partition_may_start_in_a_later_file(tmp_path):
+    write({tmp_path / "1.csv": "x,y\n1,a\n", tmp_path / "year=2024/2.csv": "x,y\n2,b\n"})
+    (batch,) = read_batches(str(tmp_path), Request())
+    assert batch.table.column("year").to_pylist() == [None, "2024"]
+
+
 def test_a_feature_that_a_libsvm_file_never_mentions_is_zero(tmp_path):
     write({tmp_path / "1.svm": "0 1:2\n1 1:3\n", tmp_path / "2.svm": "1 1:1 2:4\n"})
     (batch,) = read_batches(str(tmp_path), Request())

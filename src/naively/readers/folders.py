@@ -1,6 +1,7 @@
 """A folder as one table, if it holds tables; otherwise as documents."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -106,12 +107,15 @@ def _partitions(file: Path) -> dict[str, str | None]:
 
 
 def _read_tables(folder: Path, files: Sequence[Path], request: Request, read_file: FileReader) -> Iterator[Rows]:
+    # Files with one header still differ in their columns if they are partitioned differently.
+    surveys: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for file in files:
         name = file.relative_to(folder)
         partitions = _partitions(name)
-        about_file = replace(request, tell=partial(_tell_about, request, name))
+        survey = None if request.survey is None else surveys[tuple(partitions)]
+        about_file = replace(request, tell=partial(_tell_about, request, name), survey=survey)
         try:
-            for rows in islice(read_file(file, about_file), None if request.survey is None else 1):
+            for rows in islice(read_file(file, about_file), None if survey is None else 1):
                 cells = _with_partitions(rows.cells, partitions, rows.are_typed_in)
                 yield replace(rows, cells=cells, source=str(file))
         except InputError as error:
