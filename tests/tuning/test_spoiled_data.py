@@ -93,6 +93,14 @@ def test_forgetting_an_update_restores_the_tuning_even_after_others(source):
     assert judged(later, X, y)[0] > judged(before, X, y)[0] - 1.5
 
 
+@pytest.mark.parametrize("starts", [(0, 0), (0, 0, 0), (0, 1000), (0, 500, 1000, 1500, 2000)])
+def test_stored_models_may_have_learned_some_of_the_same_rows(starts):
+    (X, y), test, expected = case(table, 0)
+    model = naively.merge(stored(NaiveBayes().fit(X[at : at + 2000], y[at : at + 2000])) for at in starts)
+    accuracy, calibration_error = judged(model, *test)
+    assert accuracy > expected - 1 and calibration_error < 0.03
+
+
 def mostly_wrong_after(source, first):
     """Rows, of which the last 700 have wrong labels; and those."""
     X, y = source(2, first + 700)

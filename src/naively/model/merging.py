@@ -21,7 +21,7 @@ from naively.model.promotion import Counting, are_numbers, as_category
 from naively.model.schema import Schema
 from naively.model.settings import Settings
 from naively.tallies import Counts, Histogram, Moments, Tally
-from naively.tuning.lots import bounded
+from naively.tuning.lots import together
 from naively.tuning.sample import Sample
 from naively.tuning.sieve import united
 from naively.tuning.state import Choice, Tuning
@@ -51,7 +51,7 @@ def merge(models: Sequence[Model]) -> Model:
     found: dict[tuple[Any, ...], list[tuple[Part, Tally, Choice | None]]] = {}
     samples = []
     for model in widened:
-        merged.lots = bounded(merged.lots + model.lots_among(merged.class_weights))
+        merged.lots = together(merged.lots, model.lots_among(merged.class_weights))
         samples += [model.sample] if model.sample is not None else []
         for at, (part, tally) in enumerate(zip(model.schema.parts, model.tallies, strict=True)):
             if not isinstance(part.columns, range):

@@ -20,6 +20,8 @@ _LEAST_LEFT = 1e-6
 _ROUNDING = 1e-9
 # Rows are taken to have been learned before if so many were, and the sketches show it by so many standard errors.
 _LEAST_OVERLAP, _SURE = 0.2, 4
+# Rows repeat among themselves if they come so many times on average.
+_REPEATING = 1.5
 # In standard errors: when part of a lot is among some rows, and when they are got wrong more often than it.
 _SURE_OF_PART = 3
 # Rows misled a lot if they are wrong so much more often than it, and that makes up this share of its errors.
@@ -140,6 +142,17 @@ def times_learned_before(lots: Sequence[Lot], sketch: Array, repeats_itself: boo
     error = np.linalg.norm(earlier - overlap * sketch) / np.linalg.norm(sketch) / np.sqrt(len(sketch))
     is_sure = overlap > _SURE * error and (error < _LEAST_LEFT or not repeats_itself)
     return int(overlap + 1 - _LEAST_OVERLAP) if is_sure else 0
+
+
+def together(earlier: Sequence[Lot], later: Sequence[Lot]) -> tuple[Lot, ...]:
+    """The lots of two models. Rows that both learned weigh more, or else their copies would pass for evidence."""
+    sketch, summary = np.sum([lot.left * lot.sketch for lot in later], axis=0), pooled(later)
+    # A sketch's square is about the sum of the squared weights of its different rows.
+    repeats_itself = np.square(sketch).sum() > _REPEATING * summary.rows * summary.unit
+    if not (times := times_learned_before(earlier, sketch, bool(repeats_itself))):
+        return bounded([*earlier, *later])
+    heavy = max((1 + times) * summary.heavy, pooled(earlier).heavy)
+    return bounded([lot.changed(lambda own: replace(own, heavy=heavy)) for lot in (*earlier, *later)])
 
 
 def outgrown(lots: Sequence[Lot], learned: float) -> float:
