@@ -66,6 +66,15 @@ def run(job: Callable[[Item], Result], items: Sequence[Item], work: float = floa
     return [results[place] for place in range(len(items))]
 
 
+def beside(first: Callable[[], Item], second: Callable[[], Result], work: float) -> tuple[Item, Result]:
+    """Two jobs at once, each free to use every thread. One's steps that cannot be shared leave room for the other."""
+    if work < 2 * WORTH_A_THREAD or count() == 1:
+        return first(), second()
+    with ThreadPoolExecutor(1, "naively") as pool:
+        later = pool.submit(second)
+        return first(), later.result()
+
+
 def _next_of(places: deque[int]) -> int | None:
     try:
         return places.popleft()

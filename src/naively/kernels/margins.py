@@ -44,6 +44,7 @@ def follow_copies(
     for row in range(first, first + len(indptr) - 1):
         is_placed = False
         for at in range(uint64(indptr[row - first]), uint64(indptr[row - first + 1])):
+            prefetch(last_rows, ids[min(at + uint64(2 * _AHEAD), uint64(len(ids) - 1))])
             key = uint64(ids[at])
             if is_rare[key]:
                 other, last_rows[key] = last_rows[key], row

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -234,13 +235,17 @@ class Model:
     def _tune(self) -> Tuning:
         before = [choice.family for choice in self.tuning.choices] if self.tuning else []
         sample = self.sample or Sample.empty(len(self.classes))
-        learned = self.schema.parts, self.tallies, self.classes, self.class_weights
+        # Counts are gathered when they are first read, which two threads must not do at once. A snapshot reads them.
+        learned = self.schema.parts, [tally.snapshot() for tally in self.tallies], self.classes, self.class_weights
         narrow = sample.within(room_to_score(self.schema.parts, len(self.classes)))
-        tuning, scored = tune(*learned, narrow, self.lots, before, self._decide_on_evidence)
+        first_stage = partial(tune, *learned, narrow, self.lots, before, self._decide_on_evidence)
         if self.settings.joins is False:
-            return tuning
+            return first_stage()[0]
         joins: Joins = "auto" if self.settings.joins == "auto" else self.schema.named_joins(self.settings)
-        return Extending(*learned, sample, self.additions, joins, self._decide_on_evidence).extended(tuning, scored)
+        second_stage = Extending(*learned, sample, self.additions, joins, self._decide_on_evidence)
+        text_bytes = sum(int(texts.lengths.sum()) for source, texts in sample.data.items() if source.kind is Kind.TEXT)
+        tuned, corrections = threads.beside(first_stage, partial(second_stage.corrections, narrow), text_bytes)
+        return second_stage.extended(*tuned, corrections)
 
     def _decide_on_evidence(self, evidence: Array) -> Array:
         scores = np.ascontiguousarray(evidence + self.settings.log_prior(self.classes, self.class_weights))

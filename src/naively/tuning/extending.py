@@ -43,6 +43,7 @@ _MOST_NUMBERS, _MOST_COVARIANCE_CELLS = 100, 1 << 19
 _NAMED_WEIGHTS = np.array([0.1, 0.5])
 
 OfKind = TypeVar("OfKind", bound=Addition)
+Corrections = list[tuple[Correction, Array]]
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,42 @@ class Extending:
     joins: Joins
     decide: Callable[[Array], Array]
 
-    def extended(self, tuning: Tuning, scored: Scored | None) -> Tuning:
+    @cached_property
+    def usable(self) -> Additions:
+        """A stored addition that knows nothing of a class would favour it or rule it out."""
+        is_there = self.class_weights > 0
+        return {name: one for name, one in self.stored.items() if (one.addition.class_sizes() > 0)[is_there].all()}
+
+    def of_kind(self, kind: type[OfKind]) -> list[OfKind]:
+        return [addition for addition, _ in self.usable.values() if isinstance(addition, kind)]
+
+    @property
+    def may_search(self) -> bool:
+        offered = self.sample.offered
+        return bool(offered.sum() >= _LEAST_SHARE * self.class_weights.sum() and np.count_nonzero(offered) > 1)
+
+    def corrections(self, scored: Sample) -> Corrections:
+        """One for each text, with the held-out scores of some of the sample. They need nothing of the first stage."""
+        found = []
+        sources = [source for source in self.sample.data if source.kind is Kind.TEXT and self.may_search]
+        for source in sorted(sources, key=str):
+            own, places = self.sample.only(source)
+            labels = Labels(frozen(own.classes, np.int32), len(self.classes), frozen(own.weights))
+            texts, counted = own.data[source], zip(self.parts, self.tallies, strict=True)
+            views = [(part.family, tally) for part, tally in counted if part.source == source]
+            earlier = [one.scores(texts) for one in self.of_kind(Correction) if one.source == source]
+            offsets = np.sum(earlier, axis=0) if earlier else None
+            rows = places[self.sample.places_of(scored)]
+            found.append(fit_correction(source, texts, labels, own.prints, views, rows, offsets))
+        return list(filter(None, found))
+
+    def extended(self, tuning: Tuning, scored: Scored | None, corrections: Corrections) -> Tuning:
         """`scored` is of the rows of the tuning's last lot, if that is new."""
-        # An addition that knows nothing of a class would favour it or rule it out.
-        additions: Additions = {
-            name: one
-            for name, one in self.stored.items()
-            if (one.addition.class_sizes() > 0)[self.class_weights > 0].all()
-        }
+        additions = self.usable
         lots = [replace(lot, blend=lot.blend.among(additions)) for lot in tuning.lots]
         if scored:
             before = mean_blend(lots[:-1])
-            blend, found = _Lot(self, tuning, scored, additions, before).weighed()
+            blend, found = _Lot(self, tuning, scored, before).weighed(corrections)
             lots[-1] = replace(lots[-1], blend=blend)
             additions = {**additions, **found}
         additions = _heaviest(additions, mean_blend(lots))
@@ -95,8 +120,8 @@ def _heaviest(additions: Additions, blend: Blend) -> Additions:
 class _Lot:
     """The weighing of one lot of rows."""
 
-    def __init__(self, model: Extending, tuning: Tuning, scored: Scored, stored: Additions, before: Blend) -> None:
-        self._model, self._tuning, self._scored, self._stored, self._before = model, tuning, scored, stored, before
+    def __init__(self, model: Extending, tuning: Tuning, scored: Scored, before: Blend) -> None:
+        self._model, self._tuning, self._scored, self._before = model, tuning, scored, before
         sample, trials = model.sample, scored.trials
         self._sieve = Sieve(sample.thresholds, trials.row_weights.unit)
         self._counted = self._sieve.labels(sample)
@@ -110,21 +135,20 @@ class _Lot:
         is_all = np.array_equal(self._rows, np.arange(len(self._model.sample)))
         return data if is_all else {source: values[self._rows] for source, values in data.items()}
 
-    def weighed(self) -> tuple[Blend, Additions]:
+    def weighed(self, corrections: Corrections) -> tuple[Blend, Additions]:
         """Its blend, and the new additions."""
         model, scored = self._model, self._scored
         if scored.trials.are_known or (model.sample.offered > 0).sum() < 2:
             return self._before, {}
         weighing = as_before = self._as_before()
-        is_searched = model.sample.offered.sum() >= _LEAST_SHARE * model.class_weights.sum()
-        is_searched &= scored.trials.weights.sum() >= _FEWEST_ROWS
         joinable = Joinable(
             model.parts, model.tallies, self._tuning.choices, model.sample, self._counted, self._sieve.unit
         )
         if not isinstance(model.joins, str):
             weighing = self._with_named(weighing, joinable.axes_of_named(model.joins))
-        if is_searched:
-            for addition, scores in chain(self._corrections(), self._covariance(joinable)):
+        if model.may_search and scored.trials.weights.sum() >= _FEWEST_ROWS:
+            of_trials = ((correction, scores[scored.trials.rows]) for correction, scores in corrections)
+            for addition, scores in chain(of_trials, self._covariance(joinable)):
                 tried = weighing.with_more({addition.id: scores})
                 is_worth_it = isinstance(addition, Correction) or tried.loss < (1 - _LEAST_GAIN) * weighing.loss
                 if is_worth_it and weighing.is_clearly_bettered_by(tried):
@@ -149,19 +173,19 @@ class _Lot:
         for group, names in enumerate(scored.groups):
             factor = np.array([1 + fmean(before.shifts.get(name, 0) for name in names)])
             features[names[0]] = Feature(by_group[group, ..., None], factor, is_addition=False)
-        sieves = {sieve.key: sieve for _, sieve in self._stored.values()}
+        sieves = {sieve.key: sieve for _, sieve in self._model.usable.values()}
         held_out = {
             key: one.held_out(self._model.sample, self._rows, scored.trials.labels) for key, one in sieves.items()
         }
         for name, weights in before.weights.items():
-            addition, sieve = self._stored[name]
+            addition, sieve = self._model.usable[name]
             features[name] = Feature(addition.held_out(self._data, held_out[sieve.key]), weights, is_addition=True)
         biases = self._tuning.biases + [before.shifts.get(bias_id(label), 0) for label in classes]
         return Weighing.of(replace(scored.problem, log_prior=scored.problem.log_prior + biases), features)
 
     def _with_named(self, weighing: Weighing, joins: Iterable[Sequence[Axis]]) -> Weighing:
         features = dict(weighing.features)
-        known = [{source.columns[0] for source in addition.sources} for addition in self._of_kind(Join)]
+        known = [{source.columns[0] for source in addition.sources} for addition in self._model.of_kind(Join)]
         for axes in joins:
             if {axis.source.columns[0] for axis in axes} not in known:
                 search = self._search(axes)
@@ -169,27 +193,11 @@ class _Lot:
                 features[name], self._found[name] = Feature(scores, _NAMED_WEIGHTS, True), search.joins[name]
         return Weighing.of(weighing.problem, features).refitted()
 
-    def _of_kind(self, kind: type[OfKind]) -> list[OfKind]:
-        return [addition for addition, _ in self._stored.values() if isinstance(addition, kind)]
-
-    def _corrections(self) -> Iterator[tuple[Addition, Array]]:
-        """One for each text, with its held-out scores."""
-        model, sample = self._model, self._model.sample
-        for source in sorted((source for source in sample.data if source.kind is Kind.TEXT), key=str):
-            own, places = sample.only(source)
-            labels = Labels(frozen(own.classes, np.int32), len(model.classes), frozen(own.weights))
-            texts, counted = own.data[source], zip(model.parts, model.tallies, strict=True)
-            views = [(part.family, tally) for part, tally in counted if part.source == source]
-            earlier = [one.scores(texts) for one in self._of_kind(Correction) if one.source == source]
-            offsets = np.sum(earlier, axis=0) if earlier else None
-            if found := fit_correction(source, texts, labels, own.prints, views, places[self._rows], offsets):
-                yield found
-
     def _covariance(self, joinable: Joinable) -> Iterator[tuple[Addition, Array]]:
         """With its held-out scores; unless the model has one."""
         model = self._model
         numbers = joinable.numbers(min(_MOST_NUMBERS, math.isqrt(_MOST_COVARIANCE_CELLS // len(model.classes))))
-        if model.joins == "auto" and len(numbers) > 1 and not self._of_kind(Covariance):
+        if model.joins == "auto" and len(numbers) > 1 and not model.of_kind(Covariance):
             standard = standard_of(list(numbers.values()))
             covariance = Covariance.of(list(numbers), standard, model.sample.data, self._counted, self._sieve.unit)
             yield covariance, covariance.held_out(self._data, self._held_out)
