@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from naively.arrays import Array, frozen
+from naively.arrays import ONES, Array, frozen
 from naively.columns.labels import Labels
 from naively.kernels import counting
 from naively.scoring.encoders import bin_codes
@@ -70,7 +70,7 @@ class Histogram(Tally):
 
     def _table_at(self, knots: Array) -> Array:
         table = np.zeros((len(knots), self.table.shape[1]))
-        np.add.at(table, bin_codes(self.knots, edges_between(knots)), self.table)
+        counting.add_rows(frozen(self.table), bin_codes(self.knots, edges_between(knots)), ONES, table)
         return table
 
     def plus(self, other: Self) -> Self:
@@ -85,20 +85,21 @@ class Histogram(Tally):
         return both if len(knots) == len(both.knots) else type(self)(knots, both._table_at(knots), both.rows)
 
     def minus(self, other: Self) -> Self:
-        totals = remainder(self.table.sum(axis=0), other.table.sum(axis=0))
+        totals = remainder(sizes := self.class_sizes(), other.class_sizes())
         rows = remainder(self.rows, other.rows)
         if not len(other.knots):
             return replace(self, rows=rows)
+        if self.is_exact and not np.isin(other.knots, self.knots, assume_unique=True, kind="sort").all():
+            raise CannotForget("they hold values that were never learned")
+        removed = other._table_at(self.knots)
         if self.is_exact:
-            if not np.isin(other.knots, self.knots).all():
-                raise CannotForget("they hold values that were never learned")
-            remainder(self.table, other._table_at(self.knots))
+            remainder(self.table, removed)
         # Once knots have moved, a row may have been counted beside its nearest one. Subtracting running totals
         # lets a cell that falls short borrow from the next.
-        reached = np.cumsum(self.table - other._table_at(self.knots), axis=0)
+        reached = np.cumsum(self.table - removed, axis=0)
         reached = np.minimum(np.maximum.accumulate(np.maximum(reached, 0), axis=0), totals)
         table = np.diff(reached, axis=0, prepend=0.0)
-        table[table < ROUNDING * self.table.sum(axis=0)] = 0
+        table[table < ROUNDING * sizes] = 0
         kept = table.any(axis=1)
         return type(self)(self.knots[kept], table[kept], rows, self.is_exact)
 
