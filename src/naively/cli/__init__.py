@@ -22,10 +22,8 @@ def _is_small(words: list[str]) -> bool:
     if "-" in words or any(os.path.isdir(word) or "*" in word for word in words):  # noqa: PTH112
         return False
     sizes = {word: os.path.getsize(word) for word in words if os.path.isfile(word)}  # noqa: PTH113, PTH202
-    return (
-        sum(size / _SMALL_MODEL if word.endswith(".naively") else size / _SMALL_DATA for word, size in sizes.items())
-        <= 1
-    )
+    shares = [size / (_SMALL_MODEL if word.endswith(".naively") else _SMALL_DATA) for word, size in sizes.items()]
+    return bool(shares) and sum(shares) <= 1
 
 
 def main() -> None:
@@ -41,7 +39,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not any(word.startswith("--scheduler") for word in words):
         sys.meta_path.insert(0, _WithoutPandas())
-    if words[:1] != ["mail"] and _is_small(words[1:]) and any(map(os.path.isfile, words)):
+    if words[:1] != ["mail"] and _is_small(words[1:]):
         from naively.kernels.compiler import interpret_while_small
 
         interpret_while_small()
