@@ -5,9 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from naively.errors import InputError
 
@@ -37,6 +37,37 @@ def count() -> int:
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a fork inherits the pool but not its threads.
     return ThreadPoolExecutor(size, "naively")
+
+
+class _MatrixLibrary:
+    """While any thread is within this, BLAS keeps to its caller's thread.
+
+    Its own threads spin between calls. Beside ours, or on a busy machine, that makes a fit up to eight times as slow.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_within = threading.Lock(), 0
+
+    @cached_property
+    def _controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_within:
+                self._limits = self._controller.limit(limits=1)
+            self._n_within += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_within -= 1
+            if not self._n_within:
+                self._limits.restore_original_limits()
+
+
+without_blas_threads = _MatrixLibrary()
 
 
 def run(job: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")) -> list[Result]:

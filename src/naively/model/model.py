@@ -228,7 +228,8 @@ class Model:
             return None
         with self.lock.held:
             if self.tuning is None or self._is_stale(self.tuning) or (is_final and self.changed):
-                self.tuning = self._tune()
+                with threads.without_blas_threads:
+                    self.tuning = self._tune()
                 self.changed, self._snapshot = 0.0, None
             return self.tuning
 

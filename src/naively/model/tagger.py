@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from naively import threads
 from naively.additions.label_correction import on_keys_of
 from naively.arrays import Array, frozen
 from naively.columns.header import Header
@@ -179,7 +180,8 @@ class Tagger(Model):
                 lots = list(self.kept)
                 if sample := self.sample:
                     learned = self.schema.parts, self.tallies, self.classes, self.class_weights
-                    fresh = tune_labels(*learned, sample.within(self.room), corrects=self.settings.joins is not False)
+                    with threads.without_blas_threads:
+                        fresh = tune_labels(*learned, sample.within(self.room), self.settings.joins is not False)
                     lots.append(LabelLot(fresh, sample.sketch))
                 self._tuned_lots = among(lots, self.classes)
                 self._tuning = mean_tuning(self._tuned_lots, self.classes)

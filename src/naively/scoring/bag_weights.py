@@ -14,15 +14,6 @@ from naively.kernels import scoring
 _FEW_CLASSES = 5
 # Picking one cell takes as long as adding this many of a whole row.
 _WHOLE_ROW_GAIN = 6
-# OpenBLAS starts threads of its own for more multiplications than about this, and they contend with ours.
-_SMALL_PRODUCT, _FEWEST_ROWS = 250_000, 32
-
-
-def add_product(matrix: Array, table: Array, scores: Array) -> None:
-    """`scores += matrix @ table`, a few rows at a time unless the table is too large for that to pay."""
-    step = rows if (rows := _SMALL_PRODUCT // table.size) >= _FEWEST_ROWS else len(matrix) + 1
-    for start in range(0, len(matrix), step):
-        scores[start : start + step] += matrix[start : start + step] @ table
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ def score_rows(shape: tuple[int, int], work: int, add: Callable[[slice, Array], 
 
     if (work := work + scores.size) >= threads.WORTH_A_THREAD:
         pieces = max(threads.shares(work, _WORK_A_SLICE), threads.shares(scores.size, SCORES_A_SLICE))
-        threads.run(score, threads.even_slices(len(scores), pieces), work)
+        with threads.without_blas_threads:
+            threads.run(score, threads.even_slices(len(scores), pieces), work)
     elif len(scores):
         score(slice(0, len(scores)))
     return scores

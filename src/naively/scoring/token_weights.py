@@ -14,7 +14,7 @@ from naively.columns.spans import Spans
 from naively.columns.table import Name
 from naively.kernels.blending import add_at_unit_length, inverse_length
 from naively.scoring.bag_encoders import MatrixCells, Tokens
-from naively.scoring.bag_weights import BagWeights, RarelyRead, add_product
+from naively.scoring.bag_weights import BagWeights, RarelyRead
 from naively.scoring.term import Effect, RowEvidence, Term, evenly_by_weight, size_of, value_of
 from naively.scoring.words import Words
 
@@ -159,7 +159,7 @@ class CountsTerm(BagTerm):
     def add_scores(self, data: Any, rows: slice, scores: Array) -> None:
         is_product = isinstance(data, np.ndarray) and not self.encoder.is_binary
         if is_product and (data.dtype.kind != "f" or data[rows].max(initial=0) < _LARGEST_LINEAR):
-            add_product(data[rows], self._dense_weights, scores)
+            scores += data[rows] @ self._dense_weights
         else:
             super().add_scores(data, rows, scores)
 

@@ -16,7 +16,7 @@ from naively.columns.labels import Labels
 from naively.export.formula import Formula
 from naively.families.working import VANISHING
 from naively.kernels import counting
-from naively.scoring.bag_weights import BagWeights, add_product
+from naively.scoring.bag_weights import BagWeights
 from naively.scoring.driver import SCORES_A_SLICE
 from naively.sklearn.base import Discrete, Scorer
 
@@ -109,7 +109,7 @@ class MultinomialNB(Discrete):
 
         def add(rows: slice, scores: Array) -> None:
             if is_dense:
-                add_product(self._values(X[rows], False), weights, scores)
+                scores += self._values(X[rows], False) @ weights
             else:
                 weights.add(self._bag(X, rows, False), scores)
             scores += offset + np.asarray(self._log_prior())

@@ -141,7 +141,7 @@ class Sample:
         entries, starts = entries[kept], np.cumsum([0, *map(len, samples)])
         rows = [entries[(entries >= start) & (entries < stop)] - start for start, stop in pairwise(starts)]
         data = {
-            source: _stacked([sample._rows(source, mine) for sample, mine in zip(samples, rows, strict=True)])
+            source: _stacked([sample.rows_of(source, mine) for sample, mine in zip(samples, rows, strict=True)])
             for source in {source: None for sample in samples for source in sample.data}
         }
         offered = np.maximum(sum(sign * sample.offered for sign, sample in zip(signs, samples, strict=True)), 0)
@@ -158,7 +158,8 @@ class Sample:
                 sizes += 8 * np.diff(data.indptr)
         return sizes
 
-    def _rows(self, source: Source, rows: Array) -> Any:
+    def rows_of(self, source: Source, rows: Array) -> Any:
+        """As gaps, if it lacks the source."""
         if source in self.data:
             return self.data[source][rows]
         if source[1] in (Kind.TEXT, Kind.CATEGORY):

@@ -41,7 +41,7 @@ def tune_labels(
     unit = float(np.median(sample.weights))
     counted = list(zip(parts, tallies, strict=True))
     bagged = [
-        Tokenized.of(part_id(part), part.family, part.source, tally, sample._rows(part.source, order), len(order))
+        Tokenized.of(part_id(part), part.family, part.source, tally, sample.rows_of(part.source, order), len(order))
         for part, tally in counted
         if isinstance(part.family, Bagged)
     ]
