@@ -16,9 +16,12 @@ _LARGEST_RATIO = float(np.exp(10))
 _LEAST_VARIANCE = 1e-3
 # What is left of a weight, or of a ratio's distance from 1, is rounding below these.
 _ROUNDING, _NO_EVIDENCE = 1e-9, 1e-12
-# Lower exponents only take longer.
-_FAR_BELOW = -400.0
-_FIRST_GAUSSIAN = 2
+# Taylor's series for a fraction of an exponent, squared back, is right to 13 digits down to here.
+_FAR_BELOW, _TERMS, _SQUARINGS = -64.0, 11, 8
+# Beside so many rows' worth of the pooled variance, a class's own is nothing.
+_ONLY_POOLED = 1e100
+_TILE = 128
+_BLURRED, _SHARP, _ONE_VARIANCE, _OWN_VARIANCES = range(4)
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
@@ -47,21 +50,39 @@ def read_counts(
 
     A value that was never seen, or a class with no values, gets 1.
     """
+    everything, inverses = 0.0, np.empty(len(totals))
+    for label in range(len(totals)):
+        everything, inverses[label] = everything + totals[label], 1 / totals[label] if totals[label] > 0 else 0.0
     for case in range(len(keys)):
-        key, own, amount = keys[case], labels[case], amounts[case]
-        if not 0 <= key < len(table):
+        if not 0 <= keys[case] < len(table):
             continue
-        everything = seen = 0.0
+        key, own, seen = uint64(keys[case]), uint64(labels[case]), 0.0
         for label in range(len(totals)):
-            everything += max(totals[label] - amount * (label == own), 0.0)
-            seen += max(table[uint64(key), label] - amount * (label == own), 0.0)
-        for label in range(len(totals)):
-            total = totals[label] - amount * (label == own)
-            if total > 0:
-                scaled = max(table[uint64(key), label] - amount * (label == own), 0.0) * (everything / total)
-                for level in range(len(shrinks)):
-                    ratio = (shrinks[level] + scaled) / (shrinks[level] + seen)
-                    ratios[case, label, uint64(first + level)] = ratio if abs(ratio - 1) > _NO_EVIDENCE else 1.0
+            seen += table[key, label]
+        count, total = max(table[key, own] - amounts[case], 0.0), max(totals[own] - amounts[case], 0.0)
+        seen, left = seen - table[key, own] + count, everything - totals[own] + total
+        for level in range(len(shrinks)):
+            shrink, scale, component = shrinks[level], 1 / (shrinks[level] + seen), uint64(first + level)
+            for label in range(len(totals)):
+                ratio = (shrink + table[key, label] * inverses[label] * left) * scale
+                ratios[case, label, component] = _beyond_rounding(ratio, inverses[label])
+            ratios[case, own, component] = _beyond_rounding((shrink + count / total * left) * scale, total)
+
+
+@inline
+def _beyond_rounding(ratio: float, class_weight: float) -> float:
+    return ratio if (class_weight > 0) & (abs(ratio - 1) > _NO_EVIDENCE) else 1.0
+
+
+@inline
+def _exp(exponent: float) -> float:
+    """For exponents up to 0. Unlike the library's, a loop can take it of several numbers at once."""
+    small, power = max(exponent, _FAR_BELOW) / (1 << _SQUARINGS), 1.0
+    for term in range(_TERMS):
+        power = 1 + power * (small * (1 / (_TERMS - term)))
+    for _ in range(_SQUARINGS):
+        power *= power
+    return power
 
 
 @inline
@@ -100,44 +121,50 @@ def _read_gaussian(
     component: int,
     ratios: Array,
 ) -> None:
-    """The evidence of normal curves, whose variances have `pooling` rows' worth of the pooled one; or if that is
-    infinite, are all the pooled one.
+    """Of normal curves, whose variances have `pooling` rows' worth of the pooled one.
+
+    It goes through a few cases at a time, class by class, so that the inner loops are long and alike.
     """
-    n_classes = summary.shape[1]
-    weights, means, precisions = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    peaks, heights = np.ones(n_classes), np.empty(n_classes)
-    everything, is_whole = 0.0, False
-    for case in range(len(keys)):
-        if not 0 <= keys[case] < len(values):
-            continue
-        value, own, amount = values[keys[case]], uint64(labels[case]), amounts[case]
-        # The curves need working out only once while nothing is left out.
-        if amount or not is_whole:
-            for label in range(n_classes):
-                weights[label], means[label], heights[label] = summary[0, label], summary[1, label], summary[2, label]
-            off, left = value - means[own], weights[own] - amount if weights[own] > amount * (1 + _ROUNDING) else 0.0
-            weights[own], means[own] = left, means[own] - (amount * off / left if left else 0.0)
-            heights[own] = max(heights[own] - amount * off * (value - means[own]), 0.0) if left else 0.0
-            everything, is_whole, scatter = 0.0, not amount, 0.0
-            for label in range(n_classes):
-                everything, scatter = everything + weights[label], scatter + heights[label]
-            pooled = (scatter / everything if everything else 0.0) + _LEAST_VARIANCE
-            for label in range(n_classes):
-                precisions[label] = 1 / pooled
-                if pooling < np.inf:
-                    precisions[label] = (weights[label] + pooling) / (heights[label] + pooling * pooled)
-                    peaks[label] = np.sqrt(precisions[label])
-        best, total = -np.inf, 0.0
+    n_classes, all_weight, all_scatter = summary.shape[1], summary[0].sum(), summary[2].sum()
+    peaks, heights = np.empty((n_classes, _TILE)), np.empty((n_classes, _TILE))
+    # Of each case: its value, and what is left of its own class and of all.
+    value, left, mean, scatter = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    everything, pooled, best, total = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    for first in range(0, len(keys), _TILE):
+        owns = labels[first : first + _TILE]
+        for at in range(len(owns)):
+            key, own, amount = keys[uint64(first + at)], uint64(owns[at]), amounts[uint64(first + at)]
+            value[at] = values[uint64(min(max(key, 0), len(values) - 1))]
+            left[at] = summary[0, own] - amount if summary[0, own] > amount * (1 + _ROUNDING) else 0.0
+            off = value[at] - summary[1, own]
+            mean[at] = summary[1, own] - (amount * off / left[at] if left[at] else 0.0)
+            scatter[at] = max(summary[2, own] - amount * off * (value[at] - mean[at]), 0.0) if left[at] else 0.0
+            everything[at] = all_weight - summary[0, own] + left[at]
+            variance = (all_scatter - summary[2, own] + scatter[at]) / everything[at] if everything[at] else 0.0
+            pooled[at], best[at], total[at] = variance + _LEAST_VARIANCE, -np.inf, 0.0
         for label in range(n_classes):
-            heights[label] = -0.5 * (value - means[label]) ** 2 * precisions[label] if weights[label] else -np.inf
-            best = max(best, heights[label])
+            usual_weight, usual_mean, usual_scatter = summary[0, label], summary[1, label], summary[2, label]
+            for at in range(len(owns)):
+                weight, centre, spread = left[at], mean[at], scatter[at]
+                if owns[at] != label:
+                    weight, centre, spread = usual_weight, usual_mean, usual_scatter
+                precision = (weight + pooling) / (spread + pooling * pooled[at])
+                peaks[label, at] = np.sqrt(precision) if weight > 0 else 0.0
+                heights[label, at] = -0.5 * (value[at] - centre) ** 2 * precision if weight > 0 else -np.inf
+            for at in range(len(owns)):
+                best[at] = max(best[at], heights[label, at])
         for label in range(n_classes):
-            heights[label] = peaks[label] * np.exp(max(heights[label] - best, _FAR_BELOW))
-            total += weights[label] * heights[label]
-        for label in range(n_classes):
-            if weights[label]:
-                ratio = min(max(heights[label] * (everything / total), 1 / _LARGEST_RATIO), _LARGEST_RATIO)
-                ratios[case, label, component] = ratio if abs(ratio - 1) > _NO_EVIDENCE else 1.0
+            usual_weight = summary[0, label]
+            for at in range(len(owns)):
+                heights[label, at] = peaks[label, at] * _exp(heights[label, at] - best[at])
+            for at in range(len(owns)):
+                weight = left[at]
+                total[at] += (weight if owns[at] == label else usual_weight) * heights[label, at]
+        for at in range(len(owns)):
+            case, scale = uint64(first + at), everything[at] / total[at]
+            for label in range(n_classes if 0 <= keys[case] < len(values) else 0):
+                ratio = min(max(heights[label, at] * scale, 1 / _LARGEST_RATIO), _LARGEST_RATIO)
+                ratios[case, label, component] = _beyond_rounding(ratio, peaks[label, at])
 
 
 @arithmetic_kernel
@@ -190,11 +217,11 @@ def read_numbers(
     width, blurred_shrink, sharp_shrink, pooling = options
     values, summary, blurred = np.empty(len(knots)), np.zeros((3, table.shape[1])), np.empty((1, *table.shape))
     _summarise_knots(knots, table, values, summary)
-    for component in range(_FIRST_GAUSSIAN):
+    if is_wanted[_BLURRED]:
+        blur(table, np.full(1, width), blurred)
+        read_counts(blurred[0], summary[0], keys, labels, amounts, np.full(1, blurred_shrink), _BLURRED, ratios)
+    if is_wanted[_SHARP]:
+        read_counts(table, summary[0], keys, labels, amounts, np.full(1, sharp_shrink), _SHARP, ratios)
+    for component, rows in ((_ONE_VARIANCE, _ONLY_POOLED), (_OWN_VARIANCES, pooling)):
         if is_wanted[component]:
-            blur(table, np.full(1, 0.0 if component else width), blurred)
-            shrinks = np.full(1, sharp_shrink if component else blurred_shrink)
-            read_counts(blurred[0], summary[0], keys, labels, amounts, shrinks, component, ratios)
-        curves = _FIRST_GAUSSIAN + component
-        if is_wanted[curves]:
-            _read_gaussian(values, summary, keys, labels, amounts, pooling if component else np.inf, curves, ratios)
+            _read_gaussian(values, summary, keys, labels, amounts, rows, component, ratios)
