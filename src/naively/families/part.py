@@ -21,6 +21,6 @@ class Part:
     def source(self) -> Source:
         return Source(self.columns if isinstance(self.columns, range) else tuple(self.columns), self.kind)
 
-    @property
+    @cached_property
     def n_weights(self) -> int:
         return self.family.n_weights(len(self.columns))

@@ -146,25 +146,30 @@ def add_gated(features: Array, prior: Array, labels: Array, weights: Array, tota
     feature to the (components, gates, classes, rows) sums, as far as each gate is open for that row.
     """
     n_rows, n_classes, width = features.shape
-    scores, slopes = np.empty((n_classes, n_rows), float32), np.empty(n_rows)
+    scores, owns = np.empty((n_classes, n_rows), float32), np.empty(n_rows, float32)
+    slopes, squares, shares = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows, float32)
     for feature in range(width):
-        slope, curvature, is_zero = totals[0, feature], totals[1, feature], True
         for row in range(n_rows):
-            own, mean, square = features[row, labels[row], feature], 0.0, 0.0
-            for label in range(n_classes):
+            owns[row], slopes[row], squares[row] = features[row, uint64(labels[row]), feature], 0.0, 0.0
+        for label in range(n_classes):
+            for row in range(n_rows):
                 scores[label, row] = features[row, label, feature]
-                mean += prior[label] * (scores[label, row] - own)
-                square += prior[label] * (scores[label, row] - own) ** 2
-            slopes[row], is_zero = -weights[row] * mean, is_zero & (own == 0) & (square == 0)
-            slope, curvature = slope + slopes[row], curvature + weights[row] * max(square - mean * mean, 0.0)
+            for row in range(n_rows):
+                slopes[row] += prior[label] * (owns[row] - scores[label, row])
+                squares[row] += prior[label] * (owns[row] - scores[label, row]) ** 2
+        slope, curvature = totals[0, feature], totals[1, feature]
+        for row in range(n_rows):
+            slope += weights[row] * slopes[row]
+            curvature += weights[row] * max(squares[row] - slopes[row] ** 2, 0.0)
         totals[0, feature], totals[1, feature] = slope, curvature
-        for gate in range(gated.shape[1] * (not is_zero)):
-            sums, widest = gated[feature % len(gated), gate], 0.0
+        for gate in range(gated.shape[1]):
+            sums, opened = gated[feature % len(gated), gate], float32(0)
+            for row in range(n_rows):
+                # A row counts twice in the total: it is scored by the others, and it scores them.
+                shares[row] = opening(slope - 2 * weights[row] * slopes[row], curvature, gate)
+                opened += shares[row]
+            if not opened:
+                break
             for label in range(n_classes):
                 for row in range(n_rows):
-                    # A row counts twice in the total: it is scored by the others, and it scores them.
-                    share = opening(slope - 2 * slopes[row], curvature, gate)
-                    sums[label, row] += share * scores[label, row]
-                    widest += share
-            if not widest:
-                break
+                    sums[label, row] += shares[row] * scores[label, row]

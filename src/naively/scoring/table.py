@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -105,7 +106,7 @@ class Stairs:
         self._starts = np.cumsum([0, *(len(term.scores) for term in terms)])
         self._edges = frozen(np.concatenate([part for term in terms for part in (term.encoder.edges, [np.inf] * 2)]))
         self._scores = np.concatenate([term.scores for term in terms])
-        own = np.split(self._scores, self._starts[1:-1])
+        own = [self._scores[start:stop] for start, stop in pairwise(self._starts.tolist())]
         self.terms = [replace(term, scores=scores) for term, scores in zip(terms, own, strict=True)]
 
     def add_scores(self, data: Array, rows: slice, scores: Array) -> None:

@@ -30,6 +30,8 @@ class Laplace:
 
     def share(self, share: float) -> "Laplace":
         """Of that share of its rows, if they are like the rest."""
+        if share == 1:
+            return self
         statistics = {key: share * totals for key, totals in self.score_statistics.items()}
         rows, scored = share * self.rows, share * self.scored
         return replace(self, loss=self.loss * share, rows=rows, scored=scored, score_statistics=statistics)
