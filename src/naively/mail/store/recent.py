@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     Rank = tuple[int, int]
 
 # Of each label. The spare ones take the place of those that are forgotten.
-MOST_KEPT, MOST_SCORED = 5000, 2500
+MOST_KEPT, MOST_SCORED = 3000, 2500
 _LONGEST_WAIT, _LEADING_BITS = 256, 4
 _NEWEST = "FROM recent WHERE label = ? ORDER BY arrival DESC, digest DESC"
 
@@ -31,7 +31,8 @@ def rank_after(db: sqlite3.Connection, label: int, newer: int) -> Rank | None:
 def keep(db: sqlite3.Connection, label: int, offered: dict[Rank, Buffer]) -> list[Rank]:
     """Keep those that are among the newest, and return the ones that were not kept already."""
     oldest, added = rank_after(db, label, MOST_KEPT - 1), []
-    for rank in sorted(offered)[-MOST_KEPT:]:
+    # In the table's own order, rows fill their pages.
+    for rank in sorted(sorted(offered)[-MOST_KEPT:], key=lambda rank: rank[1]):
         if oldest is None or rank > oldest:
             row = *rank, label, offered[rank].tobytes()
             added += [rank] * db.execute("INSERT OR IGNORE INTO recent VALUES (?2, ?3, ?1, ?4)", row).rowcount
