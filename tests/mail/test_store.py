@@ -11,9 +11,9 @@ import subprocess
 import tarfile
 import tempfile
 import time
-from collections import Counter
 from functools import partial
 from pathlib import Path
+from struct import iter_unpack
 
 import pyarrow as pa
 import pytest
@@ -24,6 +24,8 @@ from naively.mail import bulk
 from naively.mail.filter import safe_verdict
 from naively.mail.scoring.compiled import CompiledEngine
 from naively.mail.scoring.engine import Engine
+from naively.mail.scoring.entries import ADD_HAM, ADD_SPAM, BUCKET_SHIFT, REMOVE_HAM
+from naively.mail.store import counting
 from naively.mail.store.database import Store
 
 
@@ -271,16 +273,18 @@ def test_contradictions_are_refused(run, trained):
 
 @pytest.mark.parametrize("engine", [Engine(), CompiledEngine()], ids=["interpreted", "compiled"])
 @pytest.mark.parametrize("lowest", [0, (1 << 61) - 500], ids=["spread", "all in the last place"])
-def test_changes_are_counted_and_sorted_however_small_the_table(engine, lowest, monkeypatch):
+def test_changes_are_counted_however_few_are_sorted_at_once(engine, lowest, monkeypatch):
     chooser = random.Random(0)
     pool = [chooser.randrange(lowest, 1 << 61) for _ in range(300)] + [lowest]
-    keys = chooser.choices(pool, k=2000)
-    work = [(engine.numbers(keys[start : start + 100]), start % 3) for start in range(0, 2000, 100)]
-    expected = Counter(key * 4 + step for some, step in work for key in some)
-    for bits in (3, 9, 22):
-        monkeypatch.setattr("naively.mail.scoring.engine._MOST_TABLE_BITS", bits)
-        found = Counter()
-        for table in engine.changes(work):
-            assert list(table[::2]) == sorted(set(table[::2]))
-            found.update(dict(zip(table[::2], table[1::2], strict=True)))
-        assert found == expected
+    first, second, third = (chooser.choices(pool, k=500) for _ in range(3))
+    lists = [(first, ADD_HAM), (second, ADD_SPAM), (third, ADD_HAM), (first, REMOVE_HAM)]
+    expected = sorted((key, third.count(key), second.count(key)) for key in {*second, *third})
+    for most in (1, 900, 10_000):
+        monkeypatch.setattr(counting, "_KEYS_A_SORT", most)
+        monkeypatch.setattr(counting, "_KEYS_FOR_ALL", most)
+        store = Store(":memory:", create=True)
+        for some in (lists[:1], lists[1:]):
+            counting.recount(engine, store, [(engine.numbers(keys), operation) for keys, operation in some])
+        rows = store.db.execute("SELECT id, entries FROM buckets ORDER BY id")
+        found = [(bucket, entry) for bucket, entries in rows for entry in iter_unpack("<qII", entries)]
+        assert found == [(entry[0] >> BUCKET_SHIFT, entry) for entry in expected]

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
 
@@ -113,7 +113,13 @@ def learn(store: Store, groups: Groups, discarded: list[str] | None = None) -> C
         if sum(len(waiting.keys) + 50 * len(waiting) for waiting, _ in lessons) > _KEYS_A_COMMIT:
             outcomes += learning.learn(engine, store, lessons, tunes=False)
             lessons = []
-    return outcomes + learning.learn(engine, store, lessons)
+    outcomes += learning.learn(engine, store, lessons, tunes=False)
+    lessons.clear()
+    # The disk is written while the tuning is computed.
+    with ThreadPoolExecutor(1) as helper:
+        helper.submit(store.checkpoint)
+        learning.retune(engine, store)
+    return outcomes
 
 
 def classify(store: Store, paths: Iterable[str]) -> Iterator[tuple[str, Verdict]]:

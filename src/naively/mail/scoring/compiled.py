@@ -1,4 +1,4 @@
-"""The same loops, compiled. Loading them takes half a second, which some hundred messages repay."""
+"""The same loops, compiled. Loading them takes a third of a second, which some hundred messages repay."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from naively.arrays import Array
 from naively.kernels import tokens  # noqa: F401 (it lets kernels call the scanner)
-from naively.kernels.compiler import inline, kernel
+from naively.kernels.bare import bare_kernel
+from naively.kernels.compiler import inline
 from naively.mail.scoring import entries, evidence, keys
 from naively.mail.scoring.engine import Engine
 
@@ -19,15 +20,13 @@ inline(keys.mix)
 
 
 class CompiledEngine(Engine):
-    message_keys = staticmethod(kernel(keys.message_keys))
-    weigh = staticmethod(kernel(evidence.weigh))
-    worst_passage = staticmethod(kernel(evidence.worst_passage))
-    doubt = staticmethod(kernel(evidence.doubt))
-    look_up = staticmethod(kernel(entries.look_up))
-    take_out = staticmethod(kernel(entries.take_out))
-    note_changes = staticmethod(kernel(entries.note_changes))
-    pack_changes = staticmethod(kernel(entries.pack_changes))
-    apply_changes = staticmethod(kernel(entries.apply_changes))
+    message_keys = staticmethod(bare_kernel(keys.message_keys))
+    weigh = staticmethod(bare_kernel(evidence.weigh))
+    worst_passage = staticmethod(bare_kernel(evidence.worst_passage))
+    doubt = staticmethod(bare_kernel(evidence.doubt))
+    look_up = staticmethod(bare_kernel(entries.look_up))
+    take_out = staticmethod(bare_kernel(entries.take_out))
+    apply_changes = staticmethod(bare_kernel(entries.apply_changes))
 
     def view(self, data: Buffer, kind: str = "q") -> Array:
         array = np.frombuffer(data, np.int64 if kind == "q" else kind)
@@ -46,8 +45,13 @@ class CompiledEngine(Engine):
     def borrow(self, numbers: Array) -> Array:
         return numbers
 
-    def zeros(self, size: int) -> Array:
-        return np.zeros(size, np.int64)
+    def changes(self, work: list[tuple[Array, int]]) -> Array:
+        found, operations = zip(*work, strict=True)
+        changes = np.concatenate(found)
+        changes *= 4
+        changes += np.repeat(np.array(operations, np.int8), list(map(len, found)))
+        changes.sort()
+        return self.view(changes)
 
     def buckets_of(self, found: Array) -> list[int]:
         is_used = np.zeros(entries.BUCKETS, bool)

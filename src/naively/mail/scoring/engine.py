@@ -12,13 +12,9 @@ from naively.text.scanner import DONE, NEEDS_ROOM, SLACK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from naively.mail.message.texts import Envelope
     from naively.mail.store.database import StoredCounts
     from naively.text.scanner import Buffer
-
-_MOST_TABLE_BITS = 22
 
 
 def mail_table() -> CharacterTable:
@@ -59,8 +55,6 @@ class Engine:
     doubt = staticmethod(evidence.doubt)
     look_up = staticmethod(entries.look_up)
     take_out = staticmethod(entries.take_out)
-    note_changes = staticmethod(entries.note_changes)
-    pack_changes = staticmethod(entries.pack_changes)
     apply_changes = staticmethod(entries.apply_changes)
 
     def view(self, data: Buffer, kind: str = "q") -> Buffer:
@@ -80,14 +74,11 @@ class Engine:
         """An array of integers, as a buffer through which the loops can change it."""
         return self.view(numbers)
 
-    def zeros(self, size: int) -> Buffer:
-        return self.empty(size)
-
     def buckets_of(self, found: Buffer) -> list[int]:
         return sorted({key >> entries.BUCKET_SHIFT for key in found})
 
     def counts_of(self, found: Buffer, counts: StoredCounts) -> Buffer:
-        self.look_up(found, counts.bounds, counts.entries, result := self.empty(len(found)))
+        self.look_up(found, counts.bounds, counts.entries, False, result := self.empty(len(found)))
         return result
 
     def sent_keys(self, tokens: MessageKeys, message: int) -> Buffer:
@@ -97,18 +88,9 @@ class Engine:
         prose = (key for key in tokens.keys_of(message).tolist() if key & keys.VIEW_MASK < evidence.PROSE_VIEWS)
         return self.numbers([*prose, *names.tolist()])
 
-    def changes(self, work: list[tuple[Buffer, int]]) -> Iterator[Buffer]:
-        """The changes that lists of keys make by their operations, sorted, and a tableful at a time."""
-        sizes, done = [len(found) for found, _ in work], 0
-        bits = min((3 * sum(sizes) // 2).bit_length(), _MOST_TABLE_BITS)
-        room = max([2 * (1 << bits) // 3, *sizes])
-        while done < len(work):
-            table, count = self.zeros(2 * ((1 << bits) + room + 1)), 0
-            while done < len(work) and count + sizes[done] <= room:
-                count += self.note_changes(*work[done], bits, table)
-                done += 1
-            self.pack_changes(table, count)
-            yield table[: 2 * count]
+    def changes(self, work: list[tuple[Buffer, int]]) -> Buffer:
+        """The changes that lists of keys make by their operations, sorted."""
+        return self.numbers(sorted(4 * key + operation for found, operation in work for key in found))
 
     def tokens(self, texts: Texts, with_places: bool = False) -> MessageKeys:
         table = mail_table()

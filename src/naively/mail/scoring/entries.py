@@ -1,8 +1,7 @@
 """The store's counts as flat buffers.
 
 An entry is two 64-bit numbers: a key, then its ham count plus its spam count times 2^32. Entries are sorted, and
-grouped into buckets by their top bits. A change is two too: a key times four plus one of the operations below, then
-how often it is made.
+grouped into buckets by their top bits. A change is a key times four plus one of the operations below.
 """
 
 from __future__ import annotations
@@ -26,8 +25,8 @@ _WHOLE = 1 << _FRACTION_BITS
 _INDEX = (1 << 62) - 1
 
 
-def look_up(keys: Buffer, bounds: Buffer, entries: Buffer, counts: Buffer) -> None:
-    """Write each key's counts, by interpolation search (Peterson, 1957).
+def look_up(keys: Buffer, bounds: Buffer, entries: Buffer, wants_numbers: bool, counts: Buffer) -> None:
+    """Write each key's counts, or the number of its entry from 1, by interpolation search (Peterson, 1957).
 
     Bucket b has the entries from `bounds[2 * b]` up to `bounds[2 * b + 1]`. A block of keys takes each step together,
     so that they wait for memory together.
@@ -61,8 +60,10 @@ def look_up(keys: Buffer, bounds: Buffer, entries: Buffer, counts: Buffer) -> No
                 at -= 1
             while at < last - 1 and entries[2 * at & _INDEX] < key:
                 at += 1
-            is_found = first < last and entries[2 * at & _INDEX] == key
-            counts[place & _INDEX] = entries[2 * at + 1 & _INDEX] if is_found else 0
+            if first < last and entries[2 * at & _INDEX] == key:
+                counts[place & _INDEX] = at + 1 if wants_numbers else entries[2 * at + 1 & _INDEX]
+            else:
+                counts[place & _INDEX] = 0
 
 
 def take_out(places: Buffer, is_spam: bool, counts: Buffer, found: Buffer) -> None:
@@ -76,56 +77,25 @@ def take_out(places: Buffer, is_spam: bool, counts: Buffer, found: Buffer) -> No
         found[at] = counts[places[at]] = count - (min(count >> shift & LOW_HALF, 1) << shift)
 
 
-def note_changes(keys: Buffer, operation: int, bits: int, table: Buffer) -> int:
-    """Count changes in a table that starts as zeros, and return how many were new.
-
-    A change's place is its top bits, or the next one that keeps the table in order, so it never needs sorting.
-    Places past `2 ** bits` take the overflow.
-    """
-    new = 0
-    for place in range(len(keys)):
-        if place + 16 < len(keys):
-            prefetch(table, 2 * (keys[place + 16] >> 61 - bits))
-        change, times = keys[place] * 4 + operation, 1
-        at = 2 * (change >> 63 - bits)
-        while table[at + 1] and table[at] < change:
-            at += 2
-        if table[at + 1] and table[at] == change:
-            table[at + 1] += 1
-            continue
-        while times:
-            table[at], table[at + 1], change, times = change, times, table[at], table[at + 1]
-            at += 2
-        new += 1
-    return new
-
-
-def pack_changes(table: Buffer, count: int) -> None:
-    """Move that many changes to the front of their table."""
-    at = done = 0
-    while done < 2 * count:
-        table[done], table[done + 1] = table[at], table[at + 1]
-        at, done = at + 2, done + 2 * (table[at + 1] > 0)
-
-
-def apply_changes(old: Buffer, changes: Buffer, at: int, new: Buffer) -> tuple[int, int]:
-    """Write a bucket with its sorted changes, from `at`, applied. Returns where they end, and the numbers written."""
-    bucket, taken, size = changes[at] >> BUCKET_SHIFT + 2, 0, 0
+def apply_changes(old: Buffer, changes: Buffer, new: Buffer, sizes: Buffer) -> int:
+    """Write the entries with sorted changes applied, and keep count of each bucket's. Returns the numbers written."""
+    at = taken = size = 0
     while True:
-        has_change = at < len(changes) and changes[at] >> BUCKET_SHIFT + 2 == bucket
-        key = changes[at] >> 2 if has_change else 1 << 61
-        while taken + 1 < len(old) and old[taken] < key:
-            new[size], new[size + 1] = old[taken], old[taken + 1]
+        key = changes[at & _INDEX] >> 2 if at < len(changes) else 1 << 61
+        while taken < len(old) and old[taken & _INDEX] < key:
+            new[size & _INDEX], new[size + 1 & _INDEX] = old[taken & _INDEX], old[taken + 1 & _INDEX]
             taken, size = taken + 2, size + 2
-        if not has_change:
-            return at, size
+        if at == len(changes):
+            return size
         ham = spam = 0
-        if taken + 1 < len(old) and old[taken] == key:
+        if taken < len(old) and old[taken] == key:
             ham, spam, taken = old[taken + 1] & LOW_HALF, old[taken + 1] >> 32, taken + 2
-        while at < len(changes) and changes[at] >> 2 == key:
-            step, is_spam = (1 - (changes[at] & 2)) * changes[at + 1], changes[at] & 1
-            ham, spam, at = ham + step * (1 - is_spam), spam + step * is_spam, at + 2
+            sizes[key >> BUCKET_SHIFT] -= 1
+        while at < len(changes) and changes[at & _INDEX] >> 2 == key:
+            step, is_spam = 1 - (changes[at & _INDEX] & 2), changes[at & _INDEX] & 1
+            ham, spam, at = ham + step * (1 - is_spam), spam + step * is_spam, at + 1
         # After pruning, a message may be forgotten whose tokens are already gone.
         if ham > 0 or spam > 0:
             new[size], new[size + 1] = key, max(ham, 0) | max(spam, 0) << 32
             size += 2
+            sizes[key >> BUCKET_SHIFT] += 1

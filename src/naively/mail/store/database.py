@@ -8,6 +8,7 @@ import stat
 import sys
 import time
 from _thread import RLock
+from contextlib import closing, suppress
 
 from naively.errors import AccessDenied, NaivelyError
 from naively.mail.message.fields import TOKENIZER_VERSION
@@ -180,6 +181,13 @@ class Store:
         self.db.backup(copy.db)
         return copy
 
+    def checkpoint(self) -> None:
+        """Move what is committed from the log to the file, as closing would. Another thread can go on writing."""
+        if self.is_on_disk:
+            # If this fails, the log still holds it all.
+            with suppress(sqlite3.Error), closing(self._connect(self.path)) as db:
+                db.execute("PRAGMA wal_checkpoint")
+
     def close(self) -> None:
         self.db.close()
 
@@ -247,7 +255,7 @@ class Store:
 
         def gather() -> StoredCounts:
             bounds, data = memoryview(bytearray(16 * BUCKETS)).cast("q"), bytearray()
-            for bucket, entries in self.db.execute(f"SELECT id, entries FROM buckets {chosen}"):
+            for bucket, entries in self.db.execute(f"SELECT id, entries FROM buckets {chosen} ORDER BY id"):
                 if not 0 <= bucket < BUCKETS or type(entries) is not bytes or len(entries) % 16:
                     raise sqlite3.DatabaseError("a bucket is damaged")
                 bounds[2 * bucket] = len(data) >> 4

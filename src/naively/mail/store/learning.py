@@ -8,10 +8,11 @@ from collections import Counter
 from naively.mail.message.fields import TOKENIZER_VERSION
 from naively.mail.message.texts import texts_of
 from naively.mail.scoring.engine import Engine
-from naively.mail.scoring.entries import ADD_HAM, BUCKET_SHIFT, BUCKETS, REMOVE_HAM
+from naively.mail.scoring.entries import ADD_HAM, REMOVE_HAM
 from naively.mail.scoring.keys import N_VIEWS, VIEW_MASK
 from naively.mail.scoring.labels import LABELS, SENT, SPAM
 from naively.mail.store import recent
+from naively.mail.store.counting import recount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class _Change:
         self._before = store.totals()
         self._totals = list(self._before)
         self._work: list[tuple[Buffer, int]] = []
+        self._added: dict[int, int] = {}
         self._offered: list[dict[Rank, Buffer]] = [{} for _ in LABELS]
         # The newest message of each label that the present tuning rests on.
         self._edges = [
@@ -76,8 +78,8 @@ class _Change:
         keys, digest = tokens.keys_of(message), tokens.digests[message]
         if not len(keys):
             return "skipped"
-        rank, before = (tokens.envelopes[message].arrival, digest), self._store.label_of(digest)
-        held = before
+        rank = tokens.envelopes[message].arrival, digest
+        held = before = self._added[digest] if digest in self._added else self._store.label_of(digest)
         if before is None and (former := tokens.former):
             # Learning it again brings it up to the present tokenizer.
             before = self._store.label_of(former.digests[message], tokenizer=1)
@@ -94,7 +96,7 @@ class _Change:
             keys = as_sent if label == SENT else keys
             self._offered[label][rank] = keys
             if held != label:
-                self._db.execute("INSERT OR REPLACE INTO messages VALUES (?, ?, ?)", (digest, label, TOKENIZER_VERSION))
+                self._added[digest] = label
                 self._work.append((keys, ADD_HAM + (label == SPAM)))
                 self._totals[label] += 1
                 self._touch(label, rank)
@@ -103,6 +105,7 @@ class _Change:
         return "learned" if before is None else "forgotten" if label is None else "moved"
 
     def _remove(self, keys: Buffer, digest: int, label: int) -> None:
+        self._added.pop(digest, None)
         for table in ("messages", "recent"):
             self._db.execute(f"DELETE FROM {table} WHERE digest = ?", (digest,))
         self._work.append((keys, REMOVE_HAM + (label == SPAM)))
@@ -113,8 +116,9 @@ class _Change:
         self._is_stale |= edge is None or rank <= edge
 
     def write(self) -> None:
-        for changes in self._engine.changes(self._work):
-            self._apply(changes)
+        rows = sorted(self._added.items())
+        self._db.executemany(f"INSERT OR REPLACE INTO messages VALUES (?, ?, {TOKENIZER_VERSION})", rows)
+        recount(self._engine, self._store, self._work)
         for label, offered in enumerate(self._offered):
             for rank in recent.keep(self._db, label, offered) if offered else ():
                 self._touch(label, rank)
@@ -122,18 +126,6 @@ class _Change:
         self._db.execute(
             "UPDATE totals SET ham = ?, spam = ?, sent = ?, is_stale = is_stale OR ?", (*self._totals, self._is_stale)
         )
-
-    def _apply(self, changes: Buffer) -> None:
-        # With more changes than buckets nearly all are touched, and one pass over the table is quicker.
-        touched = None if len(changes) > 2 * BUCKETS else [change >> BUCKET_SHIFT + 2 for change in changes[::2]]
-        counts = self._store.counts(self._engine, touched)
-        at, new, written = 0, self._engine.empty(len(counts.entries) + len(changes)), []
-        while at < len(changes):
-            bucket = int(changes[at]) >> BUCKET_SHIFT + 2
-            old = counts.entries[2 * counts.bounds[2 * bucket] : 2 * counts.bounds[2 * bucket + 1]]
-            at, size = self._engine.apply_changes(old, changes, at, new)
-            written.append((bucket, new[:size].tobytes()))
-        self._store.put_buckets(written)
 
 
 def retune(engine: Engine, store: Store) -> None:
@@ -156,19 +148,17 @@ def _tuning_of(engine: Engine, store: Store) -> bytes | None:
 
     kept = [[np.frombuffer(keys, np.int64, len(keys) // 8) for keys in of_label] for of_label in newest]
     every_key = np.concatenate([keys for of_label in kept for keys in of_label])
-    if len(every_key) and (every_key.view(np.uint64).max() >> 61 or (every_key & VIEW_MASK).max() >= N_VIEWS):
+    views = every_key.astype(np.uint8) & VIEW_MASK
+    if len(every_key) and (every_key.view(np.uint64).max() >> 61 or views.max() >= N_VIEWS):
         raise sqlite3.DatabaseError("a kept message is damaged")
     if len(every_key) > _KEYS_WORTH_COMPILING:
         from naively.mail.scoring.compiled import CompiledEngine
 
         engine = CompiledEngine()
     counts = store.counts(engine)
-    # Entries that hold their own number, from 1, make a look-up say where a key stands.
-    numbered = np.array(counts.entries, np.int64)
-    live = np.concatenate([[0], numbered[1::2]])
-    numbered[1::2] = np.arange(1, len(live))
+    live = np.concatenate([[0], counts.entries[1::2]]).astype(np.int64, copy=False)
     places = np.empty(len(every_key), np.int64)
-    engine.look_up(engine.view(every_key), counts.bounds, engine.view(numbered), engine.borrow(places))
+    engine.look_up(engine.view(every_key), counts.bounds, counts.entries, True, engine.borrow(places))
     of_each = iter(np.split(places, np.cumsum([len(keys) for of_label in kept for keys in of_label])))
     placed = [[(keys, next(of_each)) for keys in of_label] for of_label in kept]
     return tune(engine, live, counts.totals, placed).to_bytes()
