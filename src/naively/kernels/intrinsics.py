@@ -160,7 +160,7 @@ def copy_block(_: Any, source: Any, at: Any, target: Any, to: Any, shift: Any) -
 @instruction
 def copy_piece(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        piece = ir.VectorType(ir.IntType(8), PIECE).as_pointer()
+        piece = ir.VectorType(context.get_data_type(source.dtype), PIECE).as_pointer()
         start, end = (builder.bitcast(_address(context, builder, signature, arguments, n), piece) for n in (0, 2))
         builder.store(builder.load(start, align=1), end, align=1)
 
