@@ -6,7 +6,7 @@ grouped into buckets by their top bits. A change is a key times four plus one of
 
 from __future__ import annotations
 
-from naively.text.blocks import prefetch
+from naively.text.blocks import PIECE, copy_piece, prefetch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,6 +82,10 @@ def apply_changes(old: Buffer, changes: Buffer, new: Buffer, sizes: Buffer) -> i
     at = taken = size = 0
     while True:
         key = changes[at & _INDEX] >> 2 if at < len(changes) else 1 << 61
+        # The few changes of one message lie far apart, and the interpreter is slow to step between them.
+        while taken + PIECE < len(old) and old[taken + PIECE & _INDEX] < key:
+            copy_piece(old, taken, new, size)
+            taken, size = taken + PIECE, size + PIECE
         while taken < len(old) and old[taken & _INDEX] < key:
             new[size & _INDEX], new[size + 1 & _INDEX] = old[taken & _INDEX], old[taken + 1 & _INDEX]
             taken, size = taken + 2, size + 2
