@@ -1,17 +1,11 @@
 """Many messages at once. Worker processes take them apart, while this one tokenizes, counts and scores."""
 
-import gc
-import multiprocessing
-import os
-import signal
-import threading
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
+from threading import Thread
 
-from naively import threads
 from naively.mail.message.mailboxes import files_at, is_withdrawn, messages_in, numbered
 from naively.mail.message.texts import Texts, texts_of
 from naively.mail.scoring.engine import Engine, MessageKeys
@@ -20,19 +14,18 @@ from naively.mail.scoring.verdict import Verdict, judge_of
 from naively.mail.store import learning
 from naively.mail.store.database import Store
 
-# A task holds small files by name, for a worker to read, and the messages of large ones.
-Task = list[str | tuple[str, bytes]]
+# A label; then small files by name, for a worker to read, and the messages of large ones.
+Task = tuple[int | None, list[str | tuple[str, bytes]]]
 
 # Paths, with the label that their messages are to be learned as, if any.
 Groups = Sequence[tuple[Iterable[str], int | None]]
 # One task alone is interpreted, which is quicker than loading the compiled loops.
-_FIRST_TASK, _LATER_TASKS = 1 << 18, 1 << 21
-_TASKS_AHEAD = 48
+_FIRST_TASK, _LATER_TASKS = 1 << 18, 1 << 20
 _KEYS_A_COMMIT = 12_000_000
 
 
 def _tasks(paths: Iterable[str], label: int | None, is_single: bool, discarded: list[str] | None) -> Iterator[Task]:
-    task: Task = []
+    task: list[str | tuple[str, bytes]] = []
     size, limit = 0, _FIRST_TASK
     for path, file_size in (
         file for given in paths for file in files_at(given, discarded if label in (HAM, SENT) else None)
@@ -40,32 +33,23 @@ def _tasks(paths: Iterable[str], label: int | None, is_single: bool, discarded: 
         items: Iterable[str | tuple[str, bytes]] = [path] if file_size < _FIRST_TASK else messages_in(path, is_single)
         for item in items:
             if size > limit:
-                yield task
+                yield label, task
                 task, size, limit = [], 0, _LATER_TASKS
             task.append(item)
             size += 500 + (file_size if isinstance(item, str) else len(item[1]))
-    yield task
+    yield label, task
 
 
-def _read(task: Task, label: int | None, is_single: bool, are_lessons: bool, with_former: bool) -> Texts:
+def _read(task: Task, is_single: bool, are_lessons: bool, with_former: bool) -> tuple[int | None, Texts]:
     """Messages that are no lesson for this label are left empty."""
+    label, items = task
 
     def is_left_out(source: str, message: bytes) -> bool:
         return label is not None and ":" in source and bool(numbered(source)) and is_withdrawn(message, label == HAM)
 
-    found = chain.from_iterable(messages_in(item, is_single) if isinstance(item, str) else [item] for item in task)
+    found = chain.from_iterable(messages_in(item, is_single) if isinstance(item, str) else [item] for item in items)
     messages = ((source, b"" if is_left_out(source, message) else message) for source, message in found)
-    return texts_of(messages, are_lessons, with_former)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.disable()  # reading mail makes no cycles
-    if hasattr(os, "nice"):
-        os.nice(5)  # the parent's work cannot be shared, so it goes first
-    # A worker whose parent was killed would otherwise wait for ever.
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
+    return label, texts_of(messages, are_lessons, with_former)
 
 
 def tokenize(
@@ -80,25 +64,19 @@ def tokenize(
     With `is_single`, no file is taken for an mbox. `discarded` is as for `files_at`, among good mail.
     """
     read = partial(_read, is_single=is_single, are_lessons=are_lessons, with_former=with_former)
-    tasks = ((label, task) for paths, label in groups for task in _tasks(paths, label, is_single, discarded))
+    tasks = (task for paths, label in groups for task in _tasks(paths, label, is_single, discarded))
     first = list(islice(tasks, len(groups) + 1))
     if len(first) <= len(groups):
         engine = Engine()
-        yield from ((label, engine, engine.tokens(read(task, label))) for label, task in first)
+        yield from ((label, engine, engine.tokens(texts)) for label, texts in map(read, first))
         return
-    pool = ProcessPoolExecutor(min(threads.count(), 8), initializer=_start_worker)
-    try:
-        jobs = ((label, pool.submit(read, task, label)) for label, task in chain(first, tasks))
-        waiting: deque[tuple[int | None, Future[Texts]]] = deque(islice(jobs, _TASKS_AHEAD))
+    from naively.mail.workers import working
+
+    with working(read, chain(first, tasks)) as results:
         from naively.mail.scoring.compiled import CompiledEngine
 
         engine = CompiledEngine()
-        while waiting:
-            label, job = waiting.popleft()
-            waiting.extend(islice(jobs, 1))
-            yield label, engine, engine.tokens(job.result())
-    finally:
-        pool.shutdown(cancel_futures=True)
+        yield from ((label, engine, engine.tokens(texts)) for label, texts in results)
 
 
 def learn(store: Store, groups: Groups, discarded: list[str] | None = None) -> Counter[str]:
@@ -113,12 +91,14 @@ def learn(store: Store, groups: Groups, discarded: list[str] | None = None) -> C
         if sum(len(waiting.keys) + 50 * len(waiting) for waiting, _ in lessons) > _KEYS_A_COMMIT:
             outcomes += learning.learn(engine, store, lessons, tunes=False)
             lessons = []
+    # The last commit goes from the log to the file while the tuning is computed.
+    store.db.execute("PRAGMA wal_autocheckpoint = 0")
     outcomes += learning.learn(engine, store, lessons, tunes=False)
     lessons.clear()
-    # The disk is written while the tuning is computed.
-    with ThreadPoolExecutor(1) as helper:
-        helper.submit(store.checkpoint)
-        learning.retune(engine, store)
+    checkpoint = Thread(target=store.checkpoint)
+    checkpoint.start()
+    learning.retune(engine, store)
+    checkpoint.join()
     return outcomes
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # So many keys touch nearly every bucket.
 _KEYS_FOR_ALL = 8 * BUCKETS
 # Sorting needs a copy of them.
-_KEYS_A_SORT = 2_000_000
+_KEYS_A_SORT = 1_000_000
 
 
 def _pieces(work: Work) -> Iterator[Work]:

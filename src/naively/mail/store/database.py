@@ -216,8 +216,8 @@ class Store:
         """Do some work as the only writer: all of it, or none. A store of an earlier format is migrated first."""
 
         def prepared() -> Result:
-            # Room for a bulk commit, which would otherwise spill page by page. A reader is quicker without it.
-            self.db.execute("PRAGMA cache_size = -100000")
+            # Room for the buckets of a few messages, which would otherwise spill. A reader is quicker without it.
+            self.db.execute("PRAGMA cache_size = -16000")
             self._migrate()
             return work()
 
