@@ -275,8 +275,9 @@ def test_a_move_in_dovecot_changes_the_mail_servers_verdict_for_that_user(site):
     assert post(site, large, "bo")[0] == post(site, large, "ann", "bo")[0] == "Junk"
     imap("INBOX", "MOVE 1 Junk")
     assert post(site, large)[0] == "Junk"
-    imap("", "CREATE Trash")
-    imap("Junk", "MOVE 1:* Trash")
+    for trash in ("Trash", '"Deleted Messages"'):
+        imap("", f"CREATE {trash}")
+        imap("Junk", f"MOVE 1 {trash}")
     site.run("USER=bo@home.example /etc/dovecot/naively/teach ham", stdin=HAM)
     log = site.path("/tmp/7830.log")
     wait_for(lambda: "TELL user=bo" in log.read_text())
@@ -285,4 +286,12 @@ def test_a_move_in_dovecot_changes_the_mail_servers_verdict_for_that_user(site):
         ("ann", "spam", "moved"),
         ("bo", "ham", "learned"),
     ]
+    stop_server(site)
+    assert post(site, SPAM)[0] == "INBOX"
+    imap("INBOX", "MOVE * Junk")
+    start_server(site)
+    imap("Junk", "MOVE * INBOX")
+    wait_for(lambda: "lesson=ham" in log.read_text())
+    assert re.findall(r"lesson=(\w+) outcome=(\w+)", log.read_text()) == [("spam", "learned"), ("ham", "moved")]
+    assert not list(site.path("/home/ann/.naively-lessons").iterdir())
     assert "Error" not in site.path("/var/log/dovecot.log").read_text()
