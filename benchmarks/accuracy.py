@@ -128,8 +128,8 @@ def tables(with_times):
         print_table(
             ["Times as fast as LightGBM", "Fit", "Predict"], [[name, *own.round(1)] for name, own in ratios.items()]
         )
-        yield "Tables: time to fit, to LightGBM's", 1 / geometric_mean(ratios.loc[0]), 1
-        yield "Tables: time to predict, to LightGBM's", 1 / geometric_mean(ratios.loc[1]), 1 / 4
+        yield "Tables: time to fit, to LightGBM's", 1 / geometric_mean(ratios.loc[0]), 1 / 2
+        yield "Tables: time to predict, to LightGBM's", 1 / geometric_mean(ratios.loc[1]), 1 / 6
 
 
 def svm_seconds(name):
@@ -154,7 +154,7 @@ def texts(with_times):
         sum(result[-1] for result in results.values()),
         sum(map(svm_seconds, results)) if with_times else np.inf,
     )
-    yield f"Text: fit and predict, to TF-IDF + LinearSVC ({own:.1f} / {other:.1f} s)", own / other, 1 / 6
+    yield f"Text: fit and predict, to TF-IDF + LinearSVC ({own:.1f} / {other:.1f} s)", own / other, 1 / 12
 
 
 def main():

@@ -169,10 +169,15 @@ def mailbox():
         filtering, words, one = ("bogofilter", "-C", "-d", "{}"), "{}/wordlist.db", Path(paths[0]).read_bytes()
         dumps = mail("dump")().stdout, run("bogoutil", "-d", words.format(theirs))().stdout
         spam = [path for label, path in messages if label == "spam"]
+        old, new = b"X: y\n" + one, b"Received: by here; 1 Jan 2027 12:00:00\n" + one
         cases = {
             "classify 4,000": (mail("classify", *paths), peer(*filtering, "-t", "-B", *paths)),
             f"forget {len(spam):,}": (mail("forget", *spam), peer(*filtering, "-S", "-B", *spam)),
-            "learn one": (mail("learn", "--spam", "-", stdin=b"X: y\n" + one), peer(*filtering, "-s", stdin=one)),
+            "learn a new one": (mail("learn", "--spam", "-", stdin=new), peer(*filtering, "-s", stdin=new)),
+            "learn an old one, which tunes": (
+                mail("learn", "--spam", "-", stdin=old),
+                peer(*filtering, "-s", stdin=old),
+            ),
             "filter one": (mail("filter", stdin=one), peer(*filtering, "-p", stdin=one)),
             "explain one": (mail("explain", "-", stdin=one), peer(*filtering, "-vvv", stdin=one)),
             "stats": (mail("stats"), peer("bogoutil", "-H", words)),

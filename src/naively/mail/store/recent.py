@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     Rank = tuple[int, int]
 
 # Of each label. The spare ones take the place of those that are forgotten.
-MOST_KEPT, MOST_SCORED = 3000, 2500
+MOST_KEPT, MOST_SCORED = 5000, 2500
 _LONGEST_WAIT, _LEADING_BITS = 256, 4
 _NEWEST = "FROM recent WHERE label = ? ORDER BY arrival DESC, digest DESC"
 
