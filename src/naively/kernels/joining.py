@@ -81,6 +81,15 @@ def take_effects(scores: Array, rows: Array, inner: int, effects: Array) -> None
 
 
 @inline
+def _largest(numbers: Array) -> int:
+    """Numba's own takes a second to compile."""
+    largest = 0
+    for at in range(len(numbers)):
+        largest = max(largest, int(numbers[at]))
+    return largest
+
+
+@inline
 def _take_gain(sums: Array, at: int, ridge: float, cost: float) -> float:
     """How far one Newton step in a cell would lower the loss of rows that had no part in it. The cell is cleared."""
     gradient, hessian, square = sums[at, GRADIENT], sums[at, HESSIAN], sums[at, SQUARE]
@@ -105,10 +114,10 @@ def screen(
 
     A residual is of one row and one class, and `levels` has a column for each. `sums` is zeroed room to work in.
     """
-    cells, n_classes = np.empty(len(classes), np.int32), classes.max() + 1
+    cells, n_classes = np.empty(len(classes), np.int32), _largest(classes) + 1
     for join in range(len(joins)):
         find_cells(levels, sizes, joins[join], cells)
-        n_cells = cells.max() + 1
+        n_cells = _largest(cells) + 1
         for at in range(len(cells)):
             cells[at] += n_cells * classes[at]
         n_cells *= n_classes

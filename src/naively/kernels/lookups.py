@@ -18,10 +18,7 @@ _LEAST_VARIANCE = 1e-3
 _ROUNDING, _NO_EVIDENCE = 1e-9, 1e-12
 # Taylor's series for a fraction of an exponent, squared back, is right to 13 digits down to here.
 _FAR_BELOW, _TERMS, _SQUARINGS = -64.0, 11, 8
-# Beside so many rows' worth of the pooled variance, a class's own is nothing.
-_ONLY_POOLED = 1e100
 _TILE = 128
-_BLURRED, _SHARP, _ONE_VARIANCE, _OWN_VARIANCES = range(4)
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
@@ -85,8 +82,8 @@ def _exp(exponent: float) -> float:
     return power
 
 
-@inline
-def _summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -> None:
+@kernel
+def summarise_knots(knots: Array, table: Array, values: Array, summary: Array) -> None:
     """Write the knots as standard scores, and add each class's weight, mean and scatter of those to `summary`."""
     everything = centre = spread = 0.0
     for knot in range(len(knots)):
@@ -111,7 +108,7 @@ def _summarise_knots(knots: Array, table: Array, values: Array, summary: Array) 
 
 
 @arithmetic_kernel
-def _read_gaussian(
+def read_gaussian(
     values: Array,
     summary: Array,
     keys: Array,
@@ -125,7 +122,9 @@ def _read_gaussian(
 
     It goes through a few cases at a time, class by class, so that the inner loops are long and alike.
     """
-    n_classes, all_weight, all_scatter = summary.shape[1], summary[0].sum(), summary[2].sum()
+    n_classes, all_weight, all_scatter = summary.shape[1], 0.0, 0.0
+    for label in range(n_classes):
+        all_weight, all_scatter = all_weight + summary[0, label], all_scatter + summary[2, label]
     peaks, heights = np.empty((n_classes, _TILE)), np.empty((n_classes, _TILE))
     # Of each case: its value, and what is left of its own class and of all.
     value, left, mean, scatter = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
@@ -174,8 +173,9 @@ def blur(table: Array, widths: Array, blurred: Array) -> None:
     Distance is half in counts and half in rows of the table: no unit can change it, and a common value stands apart.
     """
     n_rows, n_classes = table.shape
-    totals, kept, everything = np.zeros(n_rows), np.zeros(n_rows), 0.0
+    totals, kept, everything = np.empty(n_rows), np.empty(n_rows), 0.0
     for row in range(n_rows):
+        totals[row] = 0.0
         for label in range(n_classes):
             totals[row] += table[row, label]
         everything += totals[row]
@@ -197,31 +197,3 @@ def blur(table: Array, widths: Array, blurred: Array) -> None:
                 from_above = (from_above + table[other + 1, label]) * kept[other]
                 blurred[at, row, label] += from_below
                 blurred[at, other, label] += from_above
-
-
-@kernel
-def read_numbers(
-    knots: Array,
-    table: Array,
-    options: tuple[float, float, float, float],
-    keys: Array,
-    labels: Array,
-    amounts: Array,
-    is_wanted: Array,
-    ratios: Array,
-) -> None:
-    """The wanted ones of four components: blurred bins, sharp bins, and normal curves of one variance and of many.
-
-    The options are the blur, the smoothing of either kind of bins, and the pooling of the variances.
-    """
-    width, blurred_shrink, sharp_shrink, pooling = options
-    values, summary, blurred = np.empty(len(knots)), np.zeros((3, table.shape[1])), np.empty((1, *table.shape))
-    _summarise_knots(knots, table, values, summary)
-    if is_wanted[_BLURRED]:
-        blur(table, np.full(1, width), blurred)
-        read_counts(blurred[0], summary[0], keys, labels, amounts, np.full(1, blurred_shrink), _BLURRED, ratios)
-    if is_wanted[_SHARP]:
-        read_counts(table, summary[0], keys, labels, amounts, np.full(1, sharp_shrink), _SHARP, ratios)
-    for component, rows in ((_ONE_VARIANCE, _ONLY_POOLED), (_OWN_VARIANCES, pooling)):
-        if is_wanted[component]:
-            _read_gaussian(values, summary, keys, labels, amounts, rows, component, ratios)

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from naively.arrays import Array, frozen, safe_ratio
+from naively.arrays import Array, safe_ratio
 from naively.families import Binned
 from naively.families.blended import BlendedCategories, BlendedCodes, BlendedNumbers, BlendedTokens, Calendar
 from naively.families.blended.lookup import BlendedLookup, gap_weight
-from naively.families.blended.numbers import row_sums
+from naively.families.blended.numbers import blurred, row_sums
 from naively.families.family import Family
 from naively.families.smoothing import Smoothed
-from naively.kernels import lookups
 from naively.tallies import Counts, Histogram
 
 # The means of the prior on each component's weight, and how far from them weights are expected to end up.
@@ -92,7 +91,7 @@ def _best_for_numbers(family: BlendedNumbers, tally: Histogram, row: RowWeights)
         return [replace(family, gaps=gaps)]
     keys, classes = tally.table.nonzero()
     cells, sizes, shrinks = tally.table[keys, classes], tally.class_sizes(), _shrinks(family, len(tally.rows))
-    lookups.blur(frozen(tally.table), _BLURS, tables := np.empty((len(_BLURS), *tally.table.shape)))
+    tables = blurred(tally.table, _BLURS)
     counts, totals = tables[:, keys, classes], row_sums(tables).take(keys, axis=1)
     losses = _losses(
         cells, row.heavy[classes], counts[:, None], totals[:, None], (sizes / sizes.sum())[classes], shrinks

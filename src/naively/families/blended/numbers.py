@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from naively.arrays import Array, frozen
 from naively.columns.labels import Labels
 from naively.columns.reading import Kind, Source
 from naively.families.binned import Binned, histogram_of
-from naively.families.blended.lookup import BlendedLookup
+from naively.families.blended.lookup import BlendedLookup, read_counts
 from naively.families.family import check_amount
 from naively.families.working import Values
 from naively.kernels import lookups
@@ -21,11 +20,20 @@ from naively.tallies.histogram import edges_between
 _RANGES_SHOWN = 10
 # Rows' worth of the pooled variance in each class's own.
 _POOLING = 3.0
+# Beside so many, its own is nothing.
+_ONLY_POOLED = 1e100
+_FIRST_GAUSSIAN = 2
 
 
 def row_sums(table: Array) -> Array:
     sums: Array = table @ np.ones(table.shape[-1])
     return sums
+
+
+def blurred(table: Array, blurs: Array) -> Array:
+    """A table for each."""
+    lookups.blur(frozen(table), blurs, tables := np.empty((len(blurs), *table.shape)))
+    return tables
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -67,7 +75,13 @@ class BlendedNumbers(BlendedLookup):
         return len(tally.knots)
 
     def read(self, tally: Histogram, keys: Array, cases: Labels, is_wanted: Array, ratios: Array) -> None:
-        shrinks = (self.smoothing(shrink, len(tally.rows)) for shrink in (self.shrink, self.sharp_shrink))
-        options: Any = float(self.blur), *shrinks, _POOLING * self.unit
-        given = frozen(tally.knots), frozen(tally.table), options
-        lookups.read_numbers(*given, keys, cases.codes, cases.weights, is_wanted, ratios)
+        table, values, summary = frozen(tally.table), np.empty(len(tally.knots)), np.zeros((3, len(tally.rows)))
+        lookups.summarise_knots(frozen(tally.knots), table, values, summary)
+        blurs, shrinks = (self.blur, 0.0), (self.shrink, self.sharp_shrink)
+        for component in is_wanted[:_FIRST_GAUSSIAN].nonzero()[0].tolist():
+            counts = blurred(table, np.array([blurs[component]], float))[0] if blurs[component] else table
+            shrink = self.smoothing(shrinks[component], len(tally.rows))
+            read_counts(counts, summary[0], keys, cases, [shrink], component, ratios)
+        for component, pooling in enumerate([_ONLY_POOLED, _POOLING * self.unit], _FIRST_GAUSSIAN):
+            if is_wanted[component]:
+                lookups.read_gaussian(values, summary, keys, cases.codes, cases.weights, pooling, component, ratios)
