@@ -18,7 +18,7 @@ def test_the_matrix_library_gets_its_threads_back():
     X = np.random.default_rng(0).normal(size=(20_000, 10))
     with threadpool_limits(2):
         with threads.without_blas_threads:
-            NaiveBayes().fit(X, X[:, 0] > 0).predict(X)
+            NaiveBayes().fit(X, X[:, 0] > X[:, 1]).predict(X)
             assert 1 in blas_threads()
         assert blas_threads() == {2}
 

@@ -140,16 +140,14 @@ class _Rows:
                 margins.count_by_lane(*given, cells.indptr, cells.classes, counts)
             return counts
 
-        counts = reduce(
-            iadd, threads.run(count, threads.even_slices(len(pieces), min(threads.count(), _MOST_COUNTERS)))
-        )
+        shares = threads.even_slices(len(pieces), min(threads.count(), _MOST_COUNTERS))
+        counts = reduce(iadd, threads.run(count, shares))
         # A token that one row alone has would only remember that row.
         is_used = np.repeat(n_rows > 1, np.diff(cells.indptr)) & (counts[:, WHOLE] > 0)
         _, firsts, alike = np.unique(digests, return_index=True, return_inverse=True)
         is_mixed = np.bincount(alike, labels.codes != labels.codes[firsts][alike])[alike] > 0
-        return cls(
-            pieces, labels, offsets, folds, is_mixed, cells_where(cells, is_used), counts.compress(is_used, axis=0)
-        )
+        cells, counts = cells_where(cells, is_used), counts.compress(is_used, axis=0)
+        return cls(pieces, labels, offsets, folds, is_mixed, cells, counts)
 
     @cached_property
     def lengths(self) -> Array:

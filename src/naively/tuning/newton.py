@@ -50,6 +50,10 @@ class Problem:
     def pieces(self) -> list[slice]:
         return _pieces(self.features)
 
+    @property
+    def loss_of_prior(self) -> float:
+        return float(self.weights @ (np.logaddexp.reduce(self.log_prior) - self.log_prior)[self.labels])
+
     def losses(self, scores: Array) -> tuple[Array, Array]:
         """Each row's log-loss under some scores, and its probabilities."""
         chances = scores.astype(np.float64)
@@ -60,16 +64,14 @@ class Problem:
         return np.log(totals) - own, chances
 
     def expand(self, point: Array, names: Sequence[str]) -> Expansion:
-        n_rows, n_classes, width = self.features.shape
+        n_rows, _, width = self.features.shape
         offsets = (self.log_prior + point[width:] if len(point) > width else self.log_prior).astype(np.float32)
         narrow, slopes = point.astype(np.float32), np.empty((n_rows, len(point)), np.float32)
 
         def expand(rows: slice) -> tuple[float, Array, Array]:
             features, labels, weights = self.features[rows], self.labels[rows], self.weights[rows]
-            odds, roots = (
-                np.empty(features.shape[:2], np.float32),
-                np.empty((len(labels) * n_classes, width), np.float32),
-            )
+            odds = np.empty(features.shape[:2], np.float32)
+            roots = np.empty((odds.size, width), np.float32)
             shortfall = fitting.combine(features, narrow, offsets, labels, weights, odds)
             curvature = np.zeros((len(point), len(point)), np.float32)
             given = features, np.exp(odds, out=odds), labels, weights, (totals := np.empty(len(labels)))
@@ -169,10 +171,7 @@ def fit(problem: Problem, penalty: Quadratic, start: Array | None = None, tolera
 
     point, value, (loss, near, slopes) = tried(penalty.lowest(width) if start is None else start)
     # From an overconfident start the steps would overshoot, so it is the better of what is expected and nothing.
-    if (
-        start is None
-        and value > problem.weights @ (np.logaddexp.reduce(problem.log_prior) - problem.log_prior)[problem.labels]
-    ):
+    if start is None and value > problem.loss_of_prior:
         point, value, (loss, near, slopes) = tried(np.zeros(len(point)))
     for _ in range(_MOST_STEPS):
         whole = near + penalty

@@ -30,6 +30,7 @@ _INVERSE_TEMPERATURES = np.array([0.85, 1.0, 1.15, 1.3])
 # The inverse temperature that this many scored rows suggest is taken half seriously.
 _TEMPERATURE_DOUBT = 1000
 _TINY = 1e-300
+# With more rows than this, the weights are first fitted roughly to one in so many.
 _MANY_ROWS, _ONE_IN = 2000, 6
 # A class with no rows has this, where calibration scales it.
 LEAST_LOG_SHARE = -50
@@ -130,10 +131,8 @@ def log_shares(weights: Array) -> Array:
 
 def _prior(blocks: list[Block], live: list[Array], classes: Array) -> Quadratic:
     chosen = [(block, at) for block, some in zip(blocks, live, strict=True) for at in some.tolist()]
-    means, deviations = (
-        np.array([block.means[at] for block, at in chosen]),
-        np.array([block.deviation for block, _ in chosen]),
-    )
+    means = np.array([block.means[at] for block, at in chosen])
+    deviations = np.array([block.deviation for block, _ in chosen])
     return prior_on([block.names[at] for block, at in chosen], means, deviations, list(map(bias_id, classes)))
 
 
@@ -169,7 +168,7 @@ def _fit_with_memory(
     problem, penalty = replace(problem, weights=factor * problem.weights), prior + both.loss.over(prior.names)
     start = None
     if len(prints) > _MANY_ROWS:
-        # The first steps need only a few rows. Their content chooses them, so that their order does not matter.
+        # The rows' content chooses them, so that their order does not matter.
         start = fit(problem[np.flatnonzero(prints % _ONE_IN == 0)], penalty, None, ROUGHLY).point
     found = fit(problem, penalty, start)
     return found, replace(fresh, loss=found.near * (1 / factor))
