@@ -93,10 +93,8 @@ class Vocabulary:
         if self._size + n_more > self._capacity:
             capacity = 1 << (self._size + n_more - 1).bit_length()
             self._offsets, spans = grown(self._offsets, capacity + 1), self.spans
-            self._slots, self._is_shared = (
-                np.zeros(capacity * (4 if capacity <= _SPARSE_UP_TO else 2), np.uint64),
-                False,
-            )
+            self._slots = np.zeros(capacity * (4 if capacity <= _SPARSE_UP_TO else 2), np.uint64)
+            self._is_shared = False
             interning.fill_slots(spans.data, spans.starts, spans.stops, self._slots)
 
 

@@ -15,7 +15,8 @@ from naively.columns.table import Reading
 
 # What files put in a cell that has no value. A column of numbers or dates can afford to recognise more.
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
-BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missing", "-", "--", "–", "—", ".", "#div/0!")
+_BLANKS_AMONG_NUMBERS = (*BLANKS, "na", "none", "nil", "nat", "unknown", "missing", "-", "--", "–", "—", ".", "#div/0!")
+FOLDED_BLANKS = sorted({blank.lower() for blank in _BLANKS_AMONG_NUMBERS})
 
 _SAY_WHICH = 'Say which with --decimal "," or --decimal "."; in Python, convert the column to numbers.'
 _CELLS_LOOKED_AT = 200
@@ -39,19 +40,18 @@ def _pattern(decimal: str, grouping: str) -> str:
     return rf"^(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 
 
-_FOLDED_BLANKS = [blank.lower() for blank in BLANKS_AMONG_NUMBERS]
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def is_blank(string: str) -> bool:
     """Whether it stands for no value."""
-    return string.strip().lower() in _FOLDED_BLANKS
+    return string.strip().lower() in FOLDED_BLANKS
 
 
 def without_blanks(strings: pa.Array) -> pa.Array:
     """Trimmed strings, with null for each that stands for no value."""
     trimmed = pc.utf8_trim_whitespace(strings)
-    blanks = pa.array(_FOLDED_BLANKS, trimmed.type)
+    blanks = pa.array(FOLDED_BLANKS, trimmed.type)
     return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), blanks), None, trimmed)
 
 

@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from naively.arrays import Array
-from naively.columns.numbers import BLANKS, BLANKS_AMONG_NUMBERS
+from naively.columns.numbers import BLANKS, FOLDED_BLANKS
 from naively.columns.reading import Kind
 from naively.errors import NaivelyError
 from naively.export.coding import BLANK, SPACES, UNSEEN, Codebook
@@ -172,7 +172,7 @@ class CellWriter:
     def is_unreadable(self, name: object, kind: Kind) -> Sql:
         """Whether a column has a value that is neither of its kind nor a mark for a gap."""
         folded = exp.Lower(this=exp.Trim(this=source_column(name), expression=text(SPACES)))
-        is_mark = folded.isin(*map(text, sorted({mark.lower() for mark in BLANKS_AMONG_NUMBERS})))
+        is_mark = folded.isin(*map(text, FOLDED_BLANKS))
         return exp.and_(exp.Paren(this=self._number(name, kind)).is_(exp.Null()), is_mark.not_())
 
     def _category(self, name: object, codebook: Codebook) -> Sql:

@@ -81,11 +81,9 @@ def hold_out_tokens(
     scores: Array,
 ) -> None:
     """Write each row's (classes, 4) scores under four levels of smoothing, as if it had never been counted."""
-    own_sums, cases, known = (
-        np.zeros(4, np.float32),
-        np.full((_REMEMBERED, 3), -1.0),
-        np.empty((_REMEMBERED, 5), np.float32),
-    )
+    own_sums = np.zeros(4, np.float32)
+    # In each slot: a key, a class and an amount; and the four lifts and the strength that are left without that.
+    cases, known = np.full((_REMEMBERED, 3), -1.0), np.empty((_REMEMBERED, 5), np.float32)
     for row in range(len(indptr) - 1):
         label, amount, length = labels[row], amounts[row], 0.0
         for at in range(uint64(indptr[row]), uint64(indptr[row + 1])):

@@ -58,12 +58,13 @@ def _levels_of(term: Term, axis: Axis) -> Array | None:
 
 def _without_effects(join: JoinTerm, homes: dict[Axis, tuple[int, Array] | None], moved: dict[Axis, Array]) -> JoinTerm:
     scores, rows = join.scores.copy(), join.rows[:-1]
+    for axis in join.encoder.axes:
+        if homes[axis] and axis not in moved:
+            moved[axis] = np.zeros((axis.size, scores.shape[1]))
     for _ in range(_SWEEPS):
         inner = len(rows)
         for axis in join.encoder.axes:
             inner //= axis.size
             if homes[axis]:
-                joining.take_effects(
-                    scores, rows, inner, moved.setdefault(axis, np.zeros((axis.size, scores.shape[1])))
-                )
+                joining.take_effects(scores, rows, inner, moved[axis])
     return replace(join, scores=scores)

@@ -125,12 +125,11 @@ class Counts(Tally):
 
     def _add_table(self, table: Array) -> None:
         keys, classes = table.nonzero()
+        cells = classes.astype(np.int32), table[keys, classes]
         if self._loose or len(self._cells.counts):
-            self._add_cells(keys.astype(np.int32), classes.astype(np.int32), table[keys, classes])
-        else:
-            self._cells = Cells(
-                keys.searchsorted(np.arange(len(table) + 1)), classes.astype(np.int32), table[keys, classes]
-            )
+            self._add_cells(keys.astype(np.int32), *cells)
+        else:  # they are in order already
+            self._cells = Cells(keys.searchsorted(np.arange(len(table) + 1)), *cells)
 
     def snapshot(self) -> Self:
         _ = self.cells

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -28,7 +27,7 @@ from naively.tuning.join_search import JoinSearch
 from naively.tuning.joinable import Joinable, Joins
 from naively.tuning.lots import mean_blend
 from naively.tuning.sample import Sample
-from naively.tuning.sieve import Additions, Sieve, Sieved
+from naively.tuning.sieve import Additions, Sieve, Sieved, sieves_of
 from naively.tuning.state import Choice, Tuning
 from naively.tuning.tuner import LEAST_LOG_SHARE, Scored, calibration, log_shares
 from naively.tuning.weighing import Feature, Weighing
@@ -171,12 +170,10 @@ class _Lot:
         scored, before, classes = self._scored, self._before, self._model.classes
         features, by_group = {}, np.moveaxis(scored.problem.features, -1, 0).copy()
         for group, names in enumerate(scored.groups):
-            factor = np.array([1 + fmean(before.shifts.get(name, 0) for name in names)])
+            factor = np.array([1 + sum(before.shifts.get(name, 0) for name in names) / len(names)])
             features[names[0]] = Feature(by_group[group, ..., None], factor, is_addition=False)
-        sieves = {sieve.key: sieve for _, sieve in self._model.usable.values()}
-        held_out = {
-            key: one.held_out(self._model.sample, self._rows, scored.trials.labels) for key, one in sieves.items()
-        }
+        sample, sieves = self._model.sample, sieves_of(self._model.usable)
+        held_out = {key: sieve.held_out(sample, self._rows, scored.trials.labels) for key, sieve in sieves.items()}
         for name, weights in before.weights.items():
             addition, sieve = self._model.usable[name]
             features[name] = Feature(addition.held_out(self._data, held_out[sieve.key]), weights, is_addition=True)

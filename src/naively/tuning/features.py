@@ -208,10 +208,9 @@ def _best(tried: list[Family], tally: Tally, data: Any, trials: Trials, log_prio
     best = None
     for candidate in tried:
         scores = candidate.held_out(tally, data, trials.labels)
-        if scores.dtype != np.float32:
-            scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_LARGEST_SCORE).astype(
-                np.float32, order="C"
-            )
+        if scores.dtype != np.float32 or np.abs(scores).max(initial=0) > _LARGEST_SCORE:
+            scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_LARGEST_SCORE)
+            scores = np.ascontiguousarray(scores, np.float32)
         loss = 0.0
         if len(tried) > 1:
             problem = Problem(scores, trials.labels.codes, trials.weights, log_prior)

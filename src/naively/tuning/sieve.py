@@ -53,11 +53,16 @@ class Sieved(NamedTuple):
 Additions = Mapping[str, Sieved]
 
 
+def sieves_of(additions: Additions) -> dict[tuple[float, ...], Sieve]:
+    """The different ones, by key."""
+    return {sieve.key: sieve for _, sieve in additions.values()}
+
+
 def revised(
     additions: Additions, batch: Sample, revise: Callable[[Addition, Data, Labels], Addition | None]
 ) -> Additions:
     """Each as changed by the rows of a batch that pass its sieve, but for those that give None."""
-    passed = {key: sieve.rows(batch) for key, sieve in {sieve.key: sieve for _, sieve in additions.values()}.items()}
+    passed = {key: sieve.rows(batch) for key, sieve in sieves_of(additions).items()}
     result = {}
     for name, (addition, sieve) in additions.items():
         data, labels = passed[sieve.key]
